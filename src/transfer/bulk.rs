@@ -1,8 +1,11 @@
-//! The copy that each thread of the crew makes between the caller's memory and a slot.
+//! The copies that each thread of the crew makes between the caller's memory and a slot.
 //!
-//! A part is too small for `memcpy` to choose stores that bypass the cache, though the whole copy is
-//! far larger than any cache. With them, and several pages read at once, a core moves 1.7 times as much.
+//! Plain `memcpy` leaves a part in its core's own cache, from which the GPU reads at half speed, and
+//! a part is too small for it to choose stores that bypass the cache.
 
+/// Copies bytes that nothing will read soon. With stores that bypass the cache, and several pages
+/// read at once, a core moves 1.7 times as much as with `memcpy`.
+///
 /// # Safety
 ///
 /// As for [`std::ptr::copy_nonoverlapping`].
@@ -10,68 +13,162 @@ pub(super) unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        streaming::copy(to, from, bytes);
+        x86::past_the_cache(to, from, bytes);
         #[cfg(not(target_arch = "x86_64"))]
         to.copy_from_nonoverlapping(from, bytes);
     }
 }
 
+/// Copies bytes that the GPU is about to read. Where the processor can, they go to its shared cache:
+/// the link then need not compete with the crew for memory, and runs a quarter faster.
+///
+/// # Safety
+///
+/// As for [`copy`].
+pub(super) unsafe fn stage(to: *mut u8, from: *const u8, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if x86::can_demote() {
+        // SAFETY: the caller's promise, and the processor has AVX2.
+        return unsafe { x86::to_the_shared_cache(to, from, bytes) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { copy(to, from, bytes) }
+}
+
 #[cfg(target_arch = "x86_64")]
-mod streaming {
+mod x86 {
+    use std::arch::asm;
     use std::arch::x86_64::{
-        _MM_HINT_T1, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128,
+        __cpuid_count, _MM_HINT_T1, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128,
+        _mm256_loadu_si256, _mm256_storeu_si256,
     };
+    use std::ops::Range;
+    use std::sync::LazyLock;
 
     const LINE: usize = 64;
     const PAGE: usize = 4096;
-    /// The hardware reads ahead only within a page, so it is kept busy on this many bytes of them.
-    const GROUP: usize = 4 * PAGE;
+
+    /// Whether the processor has AVX2 and `cldemote`.
+    pub(super) fn can_demote() -> bool {
+        static FOUND: LazyLock<bool> = LazyLock::new(|| {
+            // SAFETY: a processor with AVX2 has this leaf. Newer compilers need no `unsafe` for it.
+            #[allow(unused_unsafe)]
+            let features = || unsafe { __cpuid_count(7, 0) };
+            is_x86_feature_detected!("avx2") && features().ecx & (1 << 25) != 0
+        });
+        *FOUND
+    }
+
+    /// Copies the two ends, and returns the rest: whole groups that start on a line of `to`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`super::copy`].
+    unsafe fn copy_ends(to: *mut u8, from: *const u8, bytes: usize, group: usize) -> Range<usize> {
+        let head = (to.addr().wrapping_neg() % LINE).min(bytes);
+        let tail = bytes - (bytes - head) % group;
+        // SAFETY: both ends lie within the caller's bytes.
+        unsafe {
+            to.copy_from_nonoverlapping(from, head);
+            (to.add(tail)).copy_from_nonoverlapping(from.add(tail), bytes - tail);
+        }
+        head..tail
+    }
+
+    /// The offset of each line of the group at `start`. The hardware reads ahead only within a page,
+    /// so this takes a line of each page in turn.
+    #[inline(always)]
+    fn lines<const GROUP: usize>(start: usize, mut visit: impl FnMut(usize)) {
+        for line in 0..PAGE / LINE {
+            for page in 0..GROUP / PAGE {
+                visit(start + page * PAGE + line * LINE);
+            }
+        }
+    }
 
     /// # Safety
     ///
     /// As for [`super::copy`].
-    pub(super) unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) {
-        let head = (to.addr().wrapping_neg() % LINE).min(bytes);
-        let tail = bytes - (bytes - head) % GROUP;
-        // SAFETY: the head, the groups and the tail divide the caller's bytes. Groups start on a line
-        // of `to`, as the stores need, and the fence orders those before whatever publishes them.
+    pub(super) unsafe fn past_the_cache(to: *mut u8, from: *const u8, bytes: usize) {
+        const GROUP: usize = 4 * PAGE;
+        // SAFETY: the ends and the groups divide the caller's bytes. Groups start on a line of `to`,
+        // as the stores need, and the fence orders those before whatever publishes them.
         // Every x86-64 processor has SSE2, and a prefetch may name any address.
         unsafe {
-            to.copy_from_nonoverlapping(from, head);
-            for group in (head..tail).step_by(GROUP) {
-                for line in 0..PAGE / LINE {
-                    for page in 0..GROUP / PAGE {
-                        let at = group + page * PAGE + line * LINE;
-                        _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(at + GROUP).cast());
-                        for at in [at, at + 16, at + 32, at + 48] {
-                            _mm_stream_si128(
-                                to.add(at).cast(),
-                                _mm_loadu_si128(from.add(at).cast()),
-                            );
-                        }
+            for group in copy_ends(to, from, bytes, GROUP).step_by(GROUP) {
+                lines::<GROUP>(group, |at| {
+                    _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(at + GROUP).cast());
+                    for at in [at, at + 16, at + 32, at + 48] {
+                        _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
                     }
-                }
+                });
             }
             _mm_sfence();
-            to.add(tail)
-                .copy_from_nonoverlapping(from.add(tail), bytes - tail);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`super::copy`], and the processor must have AVX2.
+    #[target_feature(enable = "avx2")]
+    pub(super) unsafe fn to_the_shared_cache(to: *mut u8, from: *const u8, bytes: usize) {
+        const GROUP: usize = 2 * PAGE;
+        // SAFETY: this is a hint that never faults, and does nothing on older processors.
+        let demote = |at| unsafe {
+            asm!("cldemote [{}]", in(reg) to.wrapping_add(at), options(nostack, preserves_flags));
+        };
+        // SAFETY: the ends and the groups divide the caller's bytes.
+        unsafe {
+            let groups = copy_ends(to, from, bytes, GROUP);
+            for group in groups.clone().step_by(GROUP) {
+                let (is_first, is_last) = (group == groups.start, group + GROUP == groups.end);
+                lines::<GROUP>(group, |at| {
+                    if !is_last {
+                        _mm_prefetch::<_MM_HINT_T1>(from.add(at + GROUP).cast());
+                    }
+                    for at in [at, at + 32] {
+                        let half = _mm256_loadu_si256(from.add(at).cast());
+                        _mm256_storeu_si256(to.add(at).cast(), half);
+                    }
+                    // A line that is still being written would hold this up.
+                    if !is_first {
+                        demote(at - GROUP);
+                    }
+                });
+                if is_last {
+                    lines::<GROUP>(group, demote);
+                }
+            }
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    type Copy = unsafe fn(*mut u8, *const u8, usize);
+
     #[test]
     fn exactly_the_bytes_arrive_at_any_alignment() {
+        let copies: &[Copy] = &[
+            super::copy,
+            super::stage,
+            #[cfg(target_arch = "x86_64")]
+            match is_x86_feature_detected!("avx2") {
+                true => super::x86::to_the_shared_cache,
+                false => super::stage,
+            },
+        ];
         let from: Vec<u8> = (0..40_000_u32)
             .map(|index| (index % 251 + 1) as u8)
             .collect();
-        for bytes in [0, 1, 63, 16_383, 16_384, 16_448, 33_000] {
-            for start in [0, 1, 16, 47, 63] {
-                let mut to = vec![0_u8; start + bytes + 64];
-                // SAFETY: both vectors have that many bytes from there.
-                unsafe { super::copy(to[start..].as_mut_ptr(), from[3..].as_ptr(), bytes) };
-                assert!(to == [&vec![0; start], &from[3..3 + bytes], &[0; 64]].concat());
+        for copy in copies {
+            for bytes in [0, 1, 63, 8191, 8192, 8256, 16_383, 16_384, 16_448, 33_000] {
+                for start in [0, 1, 16, 47, 63] {
+                    let mut to = vec![0_u8; start + bytes + 64];
+                    // SAFETY: both vectors have that many bytes from there.
+                    unsafe { copy(to[start..].as_mut_ptr(), from[3..].as_ptr(), bytes) };
+                    assert!(to == [&vec![0; start], &from[3..3 + bytes], &[0; 64]].concat());
+                }
             }
         }
     }

@@ -12,11 +12,12 @@ use std::ops::Range;
 pub(super) const SLOTS: usize = 8;
 /// How many slots the crew has at once. The link has the others, so neither waits for the other.
 const WITH_CREW: usize = 4;
-/// Nothing overlaps a copy's first chunk and its last, so a short copy gets short chunks.
-const LEAST_CHUNKS: usize = 16;
+/// Nothing overlaps a copy's first chunk, and the link pauses after each. The two losses are least
+/// when a chunk is the geometric mean of the copy's size and this.
+const PAUSE_BYTES: usize = 64 << 10;
 /// Below this, the driver's calls take longer than the link does.
 const LEAST_CHUNK_BYTES: usize = 512 << 10;
-const PARTS_PER_CHUNK: usize = 16;
+const PARTS_PER_CHUNK: usize = 32;
 const LEAST_PART_BYTES: usize = 32 << 10;
 
 /// How a copy is cut: into chunks, which pass through a slot each, and those into numbered parts,
@@ -169,7 +170,7 @@ pub(super) struct Linear {
 
 impl Linear {
     pub(super) fn new(bytes: Range<usize>, slot_bytes: usize) -> Self {
-        let chunk_bytes = (bytes.len() / LEAST_CHUNKS)
+        let chunk_bytes = (bytes.len().saturating_mul(PAUSE_BYTES).isqrt())
             .next_power_of_two()
             .max(LEAST_CHUNK_BYTES)
             .min(slot_bytes);

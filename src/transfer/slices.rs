@@ -85,7 +85,7 @@ impl Transfer {
         let fill = |start: usize, staged: &mut [u8]| {
             let part = &from[start..][..staged.len()];
             // SAFETY: the slices are equally long, and one of them is borrowed exclusively.
-            unsafe { bulk::copy(staged.as_mut_ptr(), part.as_ptr(), part.len()) };
+            unsafe { bulk::stage(staged.as_mut_ptr(), part.as_ptr(), part.len()) };
             Ok(())
         };
         upload_through(&mut ring, stream, to, moved, fill, |_| Ok(()))
