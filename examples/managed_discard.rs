@@ -1,4 +1,4 @@
-//! Drops the contents of managed scratch memory, which then must be written before it is read.
+//! Lets the driver reclaim the pages of managed scratch memory that is no longer needed.
 
 mod support;
 
@@ -13,12 +13,11 @@ fn main() -> Result<()> {
     let stream = gpu.stream()?;
 
     let mut scratch = managed::alloc::<u32>(&gpu, 1 << 18, Attachment::Global)?;
-    managed::discard(&mut scratch, &stream)?;
+    stream.fill(&mut scratch, 5)?;
+    // SAFETY: this program uses no managed memory afterwards.
+    unsafe { managed::discard(&mut scratch, &stream) }?;
     let error = scratch.read().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Discarded);
     println!("{error}");
-
-    stream.fill(&mut scratch, 5)?;
-    assert!(scratch.read()?.iter().all(|&value| value == 5));
     Ok(())
 }

@@ -2,7 +2,6 @@
 
 mod support;
 
-use cudamem::memory::Location;
 use cudamem::memory::managed::{self, Attachment};
 use cudamem::{Capabilities, Driver, Result};
 
@@ -14,7 +13,7 @@ fn main() -> Result<()> {
     let stream = gpu.stream()?;
 
     let mut output = managed::alloc::<u32>(&gpu, 1 << 18, Attachment::Global)?;
-    managed::discard_and_prefetch_batch([(output.view_mut(), Location::from(&gpu))], &stream)?;
+    managed::discard_and_prefetch(&mut output, &gpu, &stream)?;
     stream.fill(&mut output, 5)?;
 
     assert!(output.read()?.iter().all(|&value| value == 5));

@@ -29,3 +29,39 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
         .lock()
         .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+/// Declares a lock for a fast path. Unlocking it is a plain store, so it costs a lone thread half of
+/// what a [`Mutex`] does; a thread that has to wait yields in a loop.
+macro_rules! quick_lock {
+    ($(#[$about:meta])* $name:ident: $inner:ident) => {
+        $(#[$about])*
+        #[derive(Default)]
+        pub(crate) struct $name<T>(
+            #[cfg(not(all(test, loom)))] spin::mutex::$inner<T, spin::Yield>,
+            #[cfg(all(test, loom))] Mutex<T>,
+        );
+
+        impl<T> $name<T> {
+            #[inline(always)]
+            pub(crate) fn lock(&self) -> impl std::ops::DerefMut<Target = T> {
+                #[cfg(not(all(test, loom)))]
+                return self.0.lock();
+                #[cfg(all(test, loom))]
+                lock(&self.0)
+            }
+        }
+
+        // For the reason that `lock` ignores poison.
+        impl<T> std::panic::RefUnwindSafe for $name<T> {}
+    };
+}
+
+quick_lock! {
+    /// Goes to whichever thread is running.
+    QuickLock: SpinMutex
+}
+
+quick_lock! {
+    /// Goes to threads in their order of arrival, so that one in a tight loop cannot keep it.
+    FairLock: TicketMutex
+}

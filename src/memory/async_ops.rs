@@ -108,8 +108,9 @@ pub(super) fn allocate_on(
     Block::from_driver(layout, |bytes| {
         stream.check_usable()?;
         let _relaxed = stream.context().driver().relaxed_if_shared()?;
-        let address =
-            stream.call(|driver, stream| output(|address| call(driver, address, bytes, stream)))?;
+        let address = stream.call_in_turn(|driver, stream| {
+            output(|address| call(driver, address, bytes, stream))
+        })?;
         Ok(Block::new(address, bytes).with_pending(stream.fence().into()))
     })
 }

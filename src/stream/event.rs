@@ -132,7 +132,9 @@ impl Stream {
         self.check_same_driver(event.context(), "event")?;
         self.check_usable()?;
         // SAFETY: both handles are alive, and of one driver.
-        self.call(|driver, stream| unsafe { driver.stream_wait_event(stream, event.as_raw(), 0) })
+        self.call_in_turn(|driver, stream| unsafe {
+            driver.stream_wait_event(stream, event.as_raw(), 0)
+        })
     }
 
     /// One driver's handles mean nothing to another.

@@ -29,7 +29,7 @@ impl Stream {
         }
         let function = Box::into_raw(Box::new(function));
         // SAFETY: `run::<F>` expects exactly this box, and `F` may move to the driver's thread.
-        self.call(|driver, stream| unsafe {
+        self.call_in_turn(|driver, stream| unsafe {
             driver.launch_host_func(stream, Some(run::<F>), function.cast())
         })
         .inspect_err(|error| {

@@ -11,6 +11,7 @@ mod lent;
 mod models;
 mod order;
 pub(crate) mod track;
+mod turns;
 
 pub use borrowed::{BorrowedStream, PerThreadStream};
 pub(crate) use capture::Capture;
@@ -202,7 +203,7 @@ impl Stream {
     }
 
     /// Waits for the stream, and returns a fence that has passed. It runs no user code.
-    fn drain(&self) -> Result<Fence> {
+    pub(crate) fn drain(&self) -> Result<Fence> {
         let closed = self.lane.timeline.close_epoch();
         let _relaxed = self.context.driver().relaxed_if_shared()?;
         // SAFETY: the stream is alive.

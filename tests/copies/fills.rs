@@ -82,7 +82,7 @@ fn rows_with_gaps_do_not_rewrite_discarded_memory() {
     on_gpu_with(Capabilities::MANAGED_BATCHES, |gpu| {
         let stream = gpu.stream();
         let mut data = managed::alloc::<u8>(&stream, 8192, managed::Attachment::Global)?;
-        managed::discard(&mut data, &stream)?;
+        managed::discard_and_prefetch(&mut data, &gpu.device, &stream)?;
         fails(
             ErrorKind::Discarded,
             stream.fill_2d(data.view_mut().pitched(2, 2, 8190)?, 1),

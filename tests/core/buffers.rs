@@ -49,7 +49,7 @@ fn empty_work_makes_no_driver_call() {
             let mut none = managed::alloc::<u8>(&gpu.device, 0, Attachment::Global)?;
             managed::prefetch(&none, &gpu.device, &stream)?;
             managed::advise(&none, managed::Advice::SetReadMostly)?;
-            managed::discard(&mut none, &stream)?;
+            managed::discard_and_prefetch(&mut none, &gpu.device, &stream)?;
             managed::attach(&mut none, Attachment::Host, &stream)?;
             managed::attributes(&none).map(drop)
         });

@@ -19,6 +19,7 @@ mod ordering;
 mod pinned;
 mod pools;
 mod process;
+mod shared_streams;
 mod streams;
 mod versions;
 mod views;

@@ -149,13 +149,43 @@ fn pages_can_be_sent_to_a_numa_node() {
     });
 }
 
+/// The plain discard of driver 580 fails this about once in fifty rounds.
+#[test]
+fn discarded_pages_keep_what_is_written_to_them_afterwards() {
+    const LEN: usize = 8500;
+    on_gpu_with(Capabilities::MANAGED_BATCHES, |gpu| {
+        let stream = gpu.stream();
+        let mut values = managed::alloc::<u32>(&gpu.device, LEN, Attachment::Global)?;
+        let mut expected = vec![0; LEN];
+        let rounds = if gpu.driver.is_simulated() { 64 } else { 1024 };
+        for round in 1..=rounds {
+            let choice = |bit: u32| u32::wrapping_mul(round, 0x9e37_79b9) >> (16 + bit) & 1 == 1;
+            let place = |bit| if choice(bit) { HERE } else { Location::Host };
+            let [start, middle] = [usize::from(choice(0)), 3 + usize::from(choice(1))];
+            let [start, middle] = [start, middle].map(|eighths| eighths * LEN / 8);
+            managed::discard_and_prefetch(values.slice_mut(start..), place(2), &stream)?;
+            for (part, bit) in [(start..middle, 3), (middle..LEN, 4)] {
+                match choice(bit) {
+                    true => stream.fill(values.slice_mut(part), round)?,
+                    false => values.slice_mut(part).write()?.fill(round),
+                }
+            }
+            managed::prefetch(&values, place(5), &stream)?;
+            stream.synchronize()?;
+            expected[start..].fill(round);
+            assert!(values.read()? == expected, "round {round}");
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn a_discarded_range_is_unreadable_until_written_and_its_neighbours_are_kept() {
     on_gpu_with(Capabilities::MANAGED_BATCHES, |gpu| {
         let stream = gpu.stream();
         let mut values = managed::from_slice(&gpu.device, &vec![7_u8; MIB], Attachment::Global)?;
         let (start, middle, end) = (100, MIB / 2, MIB - 100);
-        managed::discard(values.slice_mut(start..middle), &stream)?;
+        managed::discard_and_prefetch(values.slice_mut(start..middle), Location::Host, &stream)?;
         managed::discard_and_prefetch_batch([(values.slice_mut(middle..end), HERE)], &stream)?;
         fails(ErrorKind::Discarded, values.slice(..=start).read());
         fails(ErrorKind::Discarded, stream.get(&values, end - 1));
@@ -171,7 +201,7 @@ fn a_discarded_range_is_unreadable_until_written_and_its_neighbours_are_kept() {
         assert!(*values.write()? == expected && values.read()? == expected);
         fails(
             ErrorKind::InvalidArgument,
-            managed::discard(&mut values, &*stream.context().legacy_stream()?),
+            managed::discard_and_prefetch(&mut values, HERE, &*stream.context().legacy_stream()?),
         );
         Ok(())
     });
@@ -240,7 +270,7 @@ fn without_concurrent_access_prefetching_is_unsupported() {
         );
         fails(
             ErrorKind::Unsupported,
-            managed::discard(&mut values, &stream),
+            managed::discard_and_prefetch(&mut values, HERE, &stream),
         );
         Ok(())
     });

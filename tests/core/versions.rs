@@ -91,7 +91,10 @@ fn capabilities_predict_what_works() {
                     C::MANAGED_BATCHES,
                     managed::prefetch_batch([(values.view(), Location::Host)], &stream),
                 ),
-                (C::MANAGED_BATCHES, managed::discard(&mut values, &stream)),
+                (
+                    C::MANAGED_BATCHES,
+                    managed::discard_and_prefetch(&mut values, Location::Host, &stream),
+                ),
             ];
             for (needed, outcome) in outcomes {
                 let expected =

@@ -253,7 +253,10 @@ fn discarded_memory_can_be_written_and_then_read_but_not_read_first() {
         let mut result = device::alloc::<f32>(&stream, 8)?;
         let mut read_and_write = |written, reads_first| {
             let graph = stream.capture(|s| {
-                fails(ErrorKind::Capture, managed::discard(&mut scratch, s));
+                fails(
+                    ErrorKind::Capture,
+                    managed::discard_and_prefetch(&mut scratch, &gpu.device, s),
+                );
                 fails(
                     ErrorKind::Capture,
                     managed::prefetch(&scratch, &gpu.device, s),
@@ -264,7 +267,7 @@ fn discarded_memory_can_be_written_and_then_read_but_not_read_first() {
                 s.fill(scratch.slice_mut(..written), 2.0)?;
                 gpu.kernels.scale(s, &mut result, &scratch, 1.0)
             })?;
-            managed::discard(&mut scratch, &stream)?;
+            managed::discard_and_prefetch(&mut scratch, &gpu.device, &stream)?;
             launch(&graph.instantiate()?, &stream)
         };
         fails(ErrorKind::Discarded, read_and_write(MIB, true));

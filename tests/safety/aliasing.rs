@@ -43,7 +43,7 @@ fn asking_for_a_pointer_and_queueing_nothing_leaves_no_discarded_bytes() {
     on_gpu_with(Capabilities::MANAGED_BATCHES, |gpu| {
         let stream = gpu.stream();
         let mut values = managed::from_slice(&gpu.device, &vec![7_u8; MIB], Attachment::Global)?;
-        managed::discard(values.slice_mut(100..), &stream)?;
+        managed::discard_and_prefetch(values.slice_mut(100..), &gpu.device, &stream)?;
         stream.enqueue(|q| q.write(values.slice_mut(..MIB / 2)).map(drop))?;
         let (kept, zeroed) = values.slice(..MIB / 2).read()?.split_at(100);
         assert!(kept == [7; 100] && zeroed.iter().all(|&byte| byte == 0));

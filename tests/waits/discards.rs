@@ -16,7 +16,7 @@ fn memory_that_will_be_used_again_is_zeroed_after_its_discard_has_run() {
             // SAFETY: the owner has no work, and is not used until the loan has ended.
             let mut loan =
                 unsafe { Foreign::<u8, Managed>::from_raw(owner.context(), block, MIB) }?;
-            managed::discard(&mut loan, &stream)?;
+            managed::discard_and_prefetch(&mut loan, &gpu.device, &stream)?;
             match gives_up {
                 true => drop(loan.into_pending()?),
                 false => drop(loan),
@@ -42,7 +42,7 @@ fn a_captured_write_that_failed_does_not_count_as_giving_a_value() {
             Ok(())
         })?;
         let executable = graph.instantiate()?;
-        managed::discard(&mut data, &stream)?;
+        managed::discard_and_prefetch(&mut data, &gpu.device, &stream)?;
         // SAFETY: the host holds no slice of the graph's memory.
         fails(ErrorKind::Discarded, unsafe { executable.launch(&stream) });
         Ok(())

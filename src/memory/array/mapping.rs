@@ -104,7 +104,7 @@ pub(super) unsafe fn queue(
     stream.enqueue(|q| {
         q.access(Region::new(memory, 0, memory.extent().size), Access::Update)?;
         // SAFETY: the caller's promise, and the array now keeps the pool alive.
-        q.call_once(|driver, stream| unsafe {
+        q.call_once_in_turn(|driver, stream| unsafe {
             driver.mem_map_array_async(parts.as_mut_ptr(), parts.len() as u32, stream)
         })
     })

@@ -109,7 +109,7 @@ pub(super) unsafe fn one(q: &Enqueue<'_>, entry: &Entry<'_>) -> Result<()> {
 pub(super) unsafe fn each(q: &Enqueue<'_>, entries: &[Entry<'_>]) -> Result<()> {
     entries.iter().try_for_each(|entry| {
         // SAFETY: the caller's promise.
-        q.call(|driver, stream| unsafe {
+        entry.copy.route(true).call(q, |driver, stream| unsafe {
             match entry.linear() {
                 Some((to, from, bytes)) => driver.memcpy_async(to, from, bytes, stream),
                 None => driver.memcpy_3d_async(&entry.copy.raw_3d(), stream),

@@ -148,7 +148,7 @@ impl Stream {
             }
             let mut failed = usize::MAX;
             // SAFETY: the memory is ordered and kept alive by its stamps, and the caller vouches for the data.
-            q.call_once(|driver, stream| unsafe {
+            q.call_once_in_turn(|driver, stream| unsafe {
                 driver.mem_batch_decompress_async(list.as_mut_ptr(), list.len(), 0, &mut failed, stream)
             })
             .map_err(|error| match list.get(failed) {

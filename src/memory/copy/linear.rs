@@ -1,5 +1,6 @@
 //! Copies between views.
 
+use super::route::Route;
 use crate::memory::kind::Class;
 use crate::memory::view::check_lengths;
 use crate::memory::{Kind, View, ViewMut};
@@ -56,8 +57,12 @@ pub fn copy<'d, 's, T: Pod, D: Kind, S: Kind>(
             q.access(from, Access::CopyFrom)?,
             q.access(to, Access::CopyTo)?,
         );
+        let route = Route {
+            sides: [Some(D::CLASS), Some(S::CLASS)],
+            queued: false,
+        };
         // SAFETY: both ranges have `bytes` bytes, and are ordered and kept alive by their stamps.
-        q.call(|driver, _| unsafe {
+        route.call(q, |driver, _| unsafe {
             match (D::CLASS, S::CLASS) {
                 (Class::Device, Class::Device) => driver.memcpy_dtod(target, source, bytes),
                 (Class::Device, Class::Pinned) if from.memory.is_on_host() => {
@@ -103,8 +108,12 @@ pub(crate) fn queue_copy<'a>(
             }
         });
     }
+    let route = Route {
+        sides: [Some(to_class), Some(from_class)],
+        queued: true,
+    };
     // SAFETY: both ranges have `bytes` bytes, and are ordered and kept alive by their stamps.
-    q.call(|driver, stream| unsafe {
+    route.call(q, |driver, stream| unsafe {
         match (to_class, from_class) {
             (Class::Device, Class::Device) => {
                 driver.memcpy_dtod_async(target, source, bytes, stream)

@@ -22,6 +22,7 @@ mod description;
 mod linear;
 mod operand;
 mod peer;
+mod route;
 mod shaped;
 mod slices;
 

@@ -136,7 +136,7 @@ impl Description<'_> {
                 };
             }
             // SAFETY: the memory is ordered and kept alive by its stamps, and slices by `finish`.
-            let result = q.call(|driver, raw| unsafe {
+            let result = self.route(queued).call(q, |driver, raw| unsafe {
                 self.call(driver, stream, form, queued.then_some(raw))
             });
             if self.has_slice() {

@@ -1,5 +1,6 @@
 //! Copies to and from plain slices, which the driver never still has when the call returns.
 
+use super::route::Route;
 use crate::driver::output;
 use crate::memory::kind::Class;
 use crate::memory::view::check_lengths;
@@ -14,6 +15,15 @@ use bytemuck::Pod;
 enum Form {
     Queued,
     Synchronous,
+}
+
+impl Form {
+    fn route(self, view: Class) -> Route {
+        Route {
+            sides: [Some(view), None],
+            queued: self == Self::Queued,
+        }
+    }
 }
 
 impl Stream {
@@ -173,7 +183,7 @@ fn upload_bytes(
     stream.submit(|q| {
         let target = q.access(to, Access::CopyTo)?;
         // SAFETY: both ranges have that size, and the slice is not in the driver's hands on return.
-        let queued = q.call(|driver, stream| unsafe {
+        let queued = form.route(class).call(q, |driver, stream| unsafe {
             match (class, form) {
                 (Class::Device, Form::Queued) => {
                     driver.memcpy_htod_async(target, from, to.bytes, stream)
@@ -213,7 +223,7 @@ unsafe fn download_bytes(
     stream.submit(|q| {
         let source = q.access(from, Access::CopyFrom)?;
         // SAFETY: both ranges have that size, and `finish` waits for the copy, also after an error.
-        let queued = q.call(|driver, stream| unsafe {
+        let queued = form.route(class).call(q, |driver, stream| unsafe {
             match (class, form) {
                 (Class::Device, Form::Queued) => {
                     driver.memcpy_dtoh_async(to, source, from.bytes, stream)

@@ -237,7 +237,7 @@ fn queue<P>(
         // Whoever drops the semaphore must not wait for later work, which may wait for another.
         q.mark_at_once();
         // SAFETY: the semaphores live until the work is complete, and each has its parameters.
-        q.call_once(|driver, stream| unsafe {
+        q.call_once_in_turn(|driver, stream| unsafe {
             call(driver, handles.as_ptr(), parameters.as_ptr(), count, stream)
         })
     })

@@ -92,7 +92,9 @@ impl Executable {
             let _relaxed = self.context().driver().relaxed_if_shared()?;
             let _turn = lock(&self.turn);
             // SAFETY: the memory is ordered and kept alive by its stamps; the caller vouches for the rest.
-            q.call(|driver, stream| unsafe { driver.graph_launch(self.as_raw(), stream) })
+            stream.call_in_turn(|driver, stream| unsafe {
+                driver.graph_launch(self.as_raw(), stream)
+            })
         })
     }
 

@@ -16,7 +16,10 @@ pub use attributes::{
     RangeAttributes, accessed_by, attributes, is_read_mostly, last_prefetch_location,
     preferred_location,
 };
-pub use prefetch::{discard, discard_and_prefetch_batch, discard_batch, prefetch, prefetch_batch};
+pub use prefetch::{
+    discard, discard_and_prefetch, discard_and_prefetch_batch, discard_batch, prefetch,
+    prefetch_batch,
+};
 
 use super::allocator::free_after;
 use super::block::layout_of;

@@ -24,7 +24,7 @@ pub fn prefetch<'a, T: Pod>(
     stream.check_usable()?;
     stream.submit(|q| {
         let address = q.access(region, Access::Keep)?;
-        q.call(|driver, stream| match place {
+        stream.call_in_turn(|driver, stream| match place {
             // SAFETY: the range is managed memory that outlives the prefetch.
             Place::Location(to) => unsafe {
                 driver.mem_prefetch_async_v2(address, region.bytes, to, 0, stream)
@@ -50,41 +50,26 @@ pub fn prefetch_batch<'a, T: Pod>(
     Batch::run(moves, Access::Keep, stream, |q, batch| {
         let (addresses, sizes, count, places, firsts) = batch.arguments();
         // SAFETY: the four arrays have `count` entries, and the ranges outlive the batch.
-        q.call_once(|driver, stream| unsafe {
+        q.call_once_in_turn(|driver, stream| unsafe {
             driver
                 .mem_prefetch_batch_async(addresses, sizes, count, places, firsts, count, 0, stream)
         })
     })
 }
 
-/// Tells the driver that the contents of `view` are no longer needed, so it need not move them.
+/// Drops the contents of `view`, and gives it pages at `to` without moving them there.
 ///
 /// Reading the elements, on the host or the GPU, then gives [`Discarded`](crate::ErrorKind::Discarded)
 /// until they are written; a mutable slice finds them zeroed. It has the needs of [`prefetch_batch`].
-pub fn discard<'a, T: Pod>(
+pub fn discard_and_prefetch<'a, T: Pod>(
     view: impl Into<ViewMut<'a, T, Managed>>,
+    to: impl Into<Location>,
     stream: &Stream,
 ) -> Result<()> {
-    discard_batch([view.into()], stream)
+    discard_and_prefetch_batch([(view.into(), to.into())], stream)
 }
 
-/// [`discard`] for many views, in one driver call.
-#[doc(alias = "cuMemDiscardBatchAsync")]
-pub fn discard_batch<'a, T: Pod>(
-    views: impl IntoIterator<Item = ViewMut<'a, T, Managed>>,
-    stream: &Stream,
-) -> Result<()> {
-    let views = views.into_iter().map(|view| (view.region, None));
-    Batch::run(views, Access::Write, stream, |q, batch| {
-        let (addresses, sizes, count, ..) = batch.arguments();
-        // SAFETY: both arrays have `count` entries, and the ranges are borrowed exclusively.
-        q.call_once(|driver, stream| unsafe {
-            driver.mem_discard_batch_async(addresses, sizes, count, 0, stream)
-        })
-    })
-}
-
-/// [`discard`]s each view and gives it pages at its location, without moving its old contents.
+/// [`discard_and_prefetch`] for many views, in one driver call.
 #[doc(alias = "cuMemDiscardAndPrefetchBatchAsync")]
 pub fn discard_and_prefetch_batch<'a, T: Pod>(
     moves: impl IntoIterator<Item = (ViewMut<'a, T, Managed>, Location)>,
@@ -94,10 +79,45 @@ pub fn discard_and_prefetch_batch<'a, T: Pod>(
     Batch::run(moves, Access::Write, stream, |q, batch| {
         let (addresses, sizes, count, places, firsts) = batch.arguments();
         // SAFETY: the four arrays have `count` entries, and the ranges are borrowed exclusively.
-        q.call_once(|driver, stream| unsafe {
+        q.call_once_in_turn(|driver, stream| unsafe {
             driver.mem_discard_and_prefetch_batch_async(
                 addresses, sizes, count, places, firsts, count, 0, stream,
             )
+        })
+    })
+}
+
+/// As [`discard_and_prefetch`], without new pages: the driver may reclaim the old ones at no cost.
+///
+/// # Safety
+///
+/// Nothing may use the discarded pages again, in this allocation or a later one, unless the driver
+/// is known to keep what is written to them. **Driver 580 (CUDA 13.0) does not always**, even after a
+/// prefetch, so a slice could change while it is borrowed.
+pub unsafe fn discard<'a, T: Pod>(
+    view: impl Into<ViewMut<'a, T, Managed>>,
+    stream: &Stream,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { discard_batch([view.into()], stream) }
+}
+
+/// [`discard`] for many views, in one driver call.
+///
+/// # Safety
+///
+/// As for [`discard`].
+#[doc(alias = "cuMemDiscardBatchAsync")]
+pub unsafe fn discard_batch<'a, T: Pod>(
+    views: impl IntoIterator<Item = ViewMut<'a, T, Managed>>,
+    stream: &Stream,
+) -> Result<()> {
+    let views = views.into_iter().map(|view| (view.region, None));
+    Batch::run(views, Access::Write, stream, |q, batch| {
+        let (addresses, sizes, count, ..) = batch.arguments();
+        // SAFETY: both arrays have `count` entries, and the ranges are borrowed exclusively.
+        q.call_once_in_turn(|driver, stream| unsafe {
+            driver.mem_discard_batch_async(addresses, sizes, count, 0, stream)
         })
     })
 }

@@ -8,7 +8,6 @@ mod copies;
 mod host;
 mod memory;
 mod pools;
-mod threads;
 mod virtual_memory;
 
 use super::rig::*;

@@ -9,7 +9,7 @@
 use super::event_pool::{EventPool, PooledEvent};
 use super::{Fence, Mode, Queue};
 use crate::driver::{process::Process, retry};
-use crate::sync::{AtomicU64, Mutex, lock, static_mutex};
+use crate::sync::{AtomicU64, FairLock, QuickLock, lock, static_mutex};
 use crate::sys::CUstream;
 use crate::{Driver, Error, ErrorKind, Result};
 use std::collections::VecDeque;
@@ -31,7 +31,9 @@ pub(crate) struct Timeline {
     process: AtomicU32,
     /// Whether a fence gives no right to use the stream's handle.
     lent: AtomicBool,
-    state: Mutex<State>,
+    /// For the calls that `stream/turns.rs` lists. It is taken before `state`.
+    turns: FairLock<()>,
+    state: QuickLock<State>,
 }
 
 #[derive(Default)]
@@ -72,14 +74,15 @@ impl Timeline {
                 passed: AtomicU64::new(0),
                 process: AtomicU32::new(0),
                 lent: AtomicBool::new(false),
-                state: Mutex::default(),
+                turns: FairLock::default(),
+                state: QuickLock::default(),
             }))
         });
         timeline
             .process
             .store(events.native.driver.process().0, Relaxed);
         timeline.lent.store(queue.mode == Mode::Lent, Relaxed);
-        *lock(&timeline.state) = State {
+        *timeline.state.lock() = State {
             events: Some(events.clone()),
             queue: Some(queue),
             first_epoch: timeline.open.load(SeqCst),
@@ -114,7 +117,7 @@ impl Timeline {
     /// Notes that the closed `epoch` is complete, and frees the events up to it.
     pub(super) fn advance(&self, epoch: u64) {
         self.passed.fetch_max(epoch, AcqRel);
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         while state.marks.front().is_some_and(|mark| mark.epoch <= epoch) {
             state.marks.pop_front();
         }
@@ -123,7 +126,7 @@ impl Timeline {
     /// Closes the open epoch with an event.
     pub(crate) fn record(&'static self) -> Result<Fence> {
         self.check_process()?;
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let epoch = self.record_locked(&mut state)?.epoch;
         let outstanding = state.marks.len();
         drop(state);
@@ -151,7 +154,7 @@ impl Timeline {
         if !outstanding.is_multiple_of(POLL_EVERY) {
             return;
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let position = state
             .marks
             .partition_point(|mark| mark.epoch < state.watched);
@@ -162,7 +165,7 @@ impl Timeline {
         drop(state);
         if mark.event.is_done().unwrap_or(false) {
             self.advance(mark.epoch);
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             state.watched = state.marks.back().map_or(0, |newest| newest.epoch);
         }
     }
@@ -173,7 +176,7 @@ impl Timeline {
             return Ok(None);
         }
         self.check_process()?;
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if self.has_passed(epoch) {
             return Ok(None);
         }
@@ -211,7 +214,7 @@ impl Timeline {
     /// Whether the stream, as of `epoch`, is known to have waited for `fence`.
     pub(super) fn has_waited(&self, epoch: u64, fence: Fence) -> bool {
         let covers = |waited: &Waited| waited.since <= epoch && fence.is_up_to(waited.fence);
-        self.check_process().is_ok() && lock(&self.state).waited.iter().any(covers)
+        self.check_process().is_ok() && self.state.lock().waited.iter().any(covers)
     }
 
     /// Makes later work of the stream that had `epoch` wait for `fence`.
@@ -219,10 +222,13 @@ impl Timeline {
         let Some(mark) = fence.timeline.cover(fence.epoch)? else {
             return Ok(());
         };
-        let mut state = lock(&self.state);
-        state.call(epoch, mark.event.driver(), |driver, stream| {
-            // SAFETY: the lock keeps the stream from ending, and the mark keeps the event alive.
-            unsafe { driver.stream_wait_event(stream, mark.event.as_raw(), 0) }
+        let mut state = self.in_turn(|| {
+            let state = self.state.lock();
+            state.call(epoch, mark.event.driver(), |driver, stream| {
+                // SAFETY: the lock keeps the stream from ending, and the mark keeps the event alive.
+                unsafe { driver.stream_wait_event(stream, mark.event.as_raw(), 0) }
+            })?;
+            Ok(state)
         })?;
         let fence = fence.timeline.fence_at(mark.epoch);
         state
@@ -233,6 +239,14 @@ impl Timeline {
             since: self.open.load(SeqCst),
         });
         Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn in_turn<R>(&self, call: impl FnOnce() -> Result<R>) -> Result<R> {
+        // In a forked child, the thread whose turn it was is gone.
+        self.check_process()?;
+        let _turn = self.turns.lock();
+        call()
     }
 
     /// Makes the stream that now has a lent handle wait for those that had it before.
@@ -254,14 +268,14 @@ impl Timeline {
         driver: &Driver,
         call: impl FnMut(&Driver, CUstream) -> Result<()>,
     ) -> Result<()> {
-        lock(&self.state).call(epoch, driver, call)
+        self.state.lock().call(epoch, driver, call)
     }
 
     /// Records the last event, and never touches the stream again. Returns the last fence.
     ///
     /// If no event can be recorded, only synchronizing the context makes that fence pass.
     pub(super) fn finish(&'static self) -> Fence {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         // Nothing ever ran on a stream that was captured.
         if (state.queue.take_if(|queue| queue.mode == Mode::Capturing)).is_some() {
             let last = self.close_epoch();
@@ -292,7 +306,7 @@ impl Timeline {
     /// Lets go of the context. `last` is what [`finish`](Self::finish) returned.
     pub(super) fn recycle(&'static self, last: Fence, failure: Option<Error>) {
         let old = std::mem::replace(
-            &mut *lock(&self.state),
+            &mut *self.state.lock(),
             State {
                 failure,
                 ..State::default()
@@ -304,6 +318,7 @@ impl Timeline {
         }
     }
 
+    #[inline]
     fn check_process(&self) -> Result<()> {
         Process(self.process.load(Relaxed)).check()
     }

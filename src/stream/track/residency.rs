@@ -131,7 +131,7 @@ impl Residency {
             ));
         };
         memory.order(stream, 0..extent.size, Access::Write)?;
-        stream.call(|driver, stream| {
+        stream.call_in_turn(|driver, stream| {
             // SAFETY: the allocation begins `offset` bytes earlier, and the stream follows all its uses.
             unsafe { driver.stream_attach_mem_async(stream, extent.address - offset, 0, to.flag()) }
         })?;

@@ -169,7 +169,14 @@ impl Actor<'_> {
             }
             (Action::Discard, Writing::Managed(to)) if step.stream != LEGACY => {
                 effects.push(Effect(model, Change::Fill(None)));
-                managed::discard(to, stream)?;
+                match step.choice(3) {
+                    // SAFETY: the simulator keeps what is written to discarded pages.
+                    0 if site.context.driver().is_simulated() => unsafe {
+                        managed::discard(to, stream)
+                    },
+                    1 => managed::discard_and_prefetch(to, Location::Host, stream),
+                    _ => managed::discard_and_prefetch(to, &stream.device(), stream),
+                }?;
             }
             (Action::FromArray, Writing::Pinned(to)) => {
                 let Some((array, source)) = &self.array else {

@@ -84,7 +84,7 @@ fn attach_under_a_slice(stream: &Stream, mut buffer: Buffer<u8, Managed>) -> Res
 fn discard_under_a_slice(stream: &Stream, mut buffer: Buffer<u8, Managed>) -> Result<()> {
     let slice = buffer.read()?;
     #[cfg(misuse)] // E0502
-    managed::discard(&mut buffer, stream)?;
+    managed::discard_and_prefetch(&mut buffer, &stream.device(), stream)?;
     keep(slice)
 }
 
