@@ -3,36 +3,39 @@
 //! Plain `memcpy` leaves a part in its core's own cache, from which the GPU reads at half speed, and
 //! a part is too small for it to choose stores that bypass the cache.
 
-/// Copies bytes that nothing will read soon. With stores that bypass the cache, and several pages
-/// read at once, a core moves 1.7 times as much as with `memcpy`.
-///
+/// Where a copy leaves its bytes. Processors other than x86-64 use `memcpy` for both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stores {
+    /// In memory. With several pages read at once, a core moves 1.7 times as much as with `memcpy`.
+    Bypassing,
+    /// In the shared cache, so that the link need not compete with the crew for memory.
+    Cached,
+}
+
+/// Whether the processor can move bytes to its shared cache, as [`Stores::Cached`] is meant to.
+pub(super) fn can_cache() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return x86::can_demote();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// # Safety
 ///
 /// As for [`std::ptr::copy_nonoverlapping`].
-pub(super) unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) {
-    // SAFETY: the caller's promise.
+pub(super) unsafe fn copy(stores: Stores, to: *mut u8, from: *const u8, bytes: usize) {
+    // SAFETY: the caller's promise, and the check for AVX2.
     unsafe {
-        #[cfg(target_arch = "x86_64")]
-        x86::past_the_cache(to, from, bytes);
-        #[cfg(not(target_arch = "x86_64"))]
-        to.copy_from_nonoverlapping(from, bytes);
+        match stores {
+            #[cfg(target_arch = "x86_64")]
+            Stores::Bypassing => x86::past_the_cache(to, from, bytes),
+            #[cfg(target_arch = "x86_64")]
+            Stores::Cached if is_x86_feature_detected!("avx2") => {
+                x86::to_the_shared_cache(to, from, bytes)
+            }
+            _ => to.copy_from_nonoverlapping(from, bytes),
+        }
     }
-}
-
-/// Copies bytes that the GPU is about to read. Where the processor can, they go to its shared cache:
-/// the link then need not compete with the crew for memory, and runs a quarter faster.
-///
-/// # Safety
-///
-/// As for [`copy`].
-pub(super) unsafe fn stage(to: *mut u8, from: *const u8, bytes: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if x86::can_demote() {
-        // SAFETY: the caller's promise, and the processor has AVX2.
-        return unsafe { x86::to_the_shared_cache(to, from, bytes) };
-    }
-    // SAFETY: the caller's promise.
-    unsafe { copy(to, from, bytes) }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -43,20 +46,16 @@ mod x86 {
         _mm256_loadu_si256, _mm256_storeu_si256,
     };
     use std::ops::Range;
-    use std::sync::LazyLock;
 
     const LINE: usize = 64;
     const PAGE: usize = 4096;
 
     /// Whether the processor has AVX2 and `cldemote`.
     pub(super) fn can_demote() -> bool {
-        static FOUND: LazyLock<bool> = LazyLock::new(|| {
-            // SAFETY: a processor with AVX2 has this leaf. Newer compilers need no `unsafe` for it.
-            #[allow(unused_unsafe)]
-            let features = || unsafe { __cpuid_count(7, 0) };
-            is_x86_feature_detected!("avx2") && features().ecx & (1 << 25) != 0
-        });
-        *FOUND
+        // SAFETY: a processor with AVX2 has this leaf. Newer compilers need no `unsafe` for it.
+        #[allow(unused_unsafe)]
+        let features = || unsafe { __cpuid_count(7, 0) };
+        is_x86_feature_detected!("avx2") && features().ecx & (1 << 25) != 0
     }
 
     /// Copies the two ends, and returns the rest: whole groups that start on a line of `to`.
@@ -75,7 +74,7 @@ mod x86 {
         head..tail
     }
 
-    /// The offset of each line of the group at `start`. The hardware reads ahead only within a page,
+    /// Visits the offset of each line of the group at `start`. The hardware reads ahead only within a page,
     /// so this takes a line of each page in turn.
     #[inline(always)]
     fn lines<const GROUP: usize>(start: usize, mut visit: impl FnMut(usize)) {
@@ -145,28 +144,19 @@ mod x86 {
 
 #[cfg(test)]
 mod tests {
-    type Copy = unsafe fn(*mut u8, *const u8, usize);
+    use super::{Stores, copy};
 
     #[test]
     fn exactly_the_bytes_arrive_at_any_alignment() {
-        let copies: &[Copy] = &[
-            super::copy,
-            super::stage,
-            #[cfg(target_arch = "x86_64")]
-            match is_x86_feature_detected!("avx2") {
-                true => super::x86::to_the_shared_cache,
-                false => super::stage,
-            },
-        ];
         let from: Vec<u8> = (0..40_000_u32)
             .map(|index| (index % 251 + 1) as u8)
             .collect();
-        for copy in copies {
+        for stores in [Stores::Bypassing, Stores::Cached] {
             for bytes in [0, 1, 63, 8191, 8192, 8256, 16_383, 16_384, 16_448, 33_000] {
                 for start in [0, 1, 16, 47, 63] {
                     let mut to = vec![0_u8; start + bytes + 64];
                     // SAFETY: both vectors have that many bytes from there.
-                    unsafe { copy(to[start..].as_mut_ptr(), from[3..].as_ptr(), bytes) };
+                    unsafe { copy(stores, to[start..].as_mut_ptr(), from[3..].as_ptr(), bytes) };
                     assert!(to == [&vec![0; start], &from[3..3 + bytes], &[0; 64]].concat());
                 }
             }

@@ -26,6 +26,7 @@ mod pinned;
 mod ring;
 mod route;
 mod slices;
+mod tuner;
 
 pub use error::TransferError;
 pub use options::TransferOptions;

@@ -3,8 +3,10 @@
 //! The calling thread makes every driver call, on the caller's own stream. The GPU sees only the
 //! slots, whose use is tracked like that of any buffer; only the crew sees the caller's memory.
 
+use super::bulk;
 use super::crew::Lead;
 use super::pinned::alloc_pinned;
+use super::tuner::Tuner;
 use crate::memory::{Buffer, Pinned, ViewMut};
 use crate::{Context, Result, Stream};
 use std::ops::Range;
@@ -34,6 +36,7 @@ pub(super) trait Plan: Sync {
 pub(super) struct Ring {
     slots: Slots,
     lead: Lead,
+    pub(super) tuner: Tuner,
 }
 
 struct Slots {
@@ -75,7 +78,11 @@ impl Ring {
             first: 0,
             next: 0,
         };
-        Ok(Self { slots, lead })
+        Ok(Self {
+            slots,
+            lead,
+            tuner: Tuner::new(bulk::can_cache()),
+        })
     }
 
     pub(super) fn slot_bytes(&self) -> usize {

@@ -1,12 +1,14 @@
 //! Uploads from a slice, and downloads into a slice or a new vector.
 
+use super::bulk::{self, Stores};
 use super::crew::Address;
 use super::error::counting;
 use super::ring::{Linear, Ring};
-use super::{Transfer, TransferError, bulk, pinned};
+use super::{Transfer, TransferError, pinned};
 use crate::bytemuck::{self, Pod};
 use crate::memory::{Kind, View, ViewMut};
 use crate::{Error, ErrorKind, Result, Stream};
+use std::time::Instant;
 
 impl Transfer {
     /// Queues a copy of `from` to a view of equal length. `from` is free again on return.
@@ -82,13 +84,17 @@ impl Transfer {
         let Some(mut ring) = ring else {
             return Ok(());
         };
+        let (bytes, began) = (from.len() - *moved, Instant::now());
+        let stores = ring.tuner.choose(bytes);
         let fill = |start: usize, staged: &mut [u8]| {
             let part = &from[start..][..staged.len()];
             // SAFETY: the slices are equally long, and one of them is borrowed exclusively.
-            unsafe { bulk::stage(staged.as_mut_ptr(), part.as_ptr(), part.len()) };
+            unsafe { bulk::copy(stores, staged.as_mut_ptr(), part.as_ptr(), part.len()) };
             Ok(())
         };
-        upload_through(&mut ring, stream, to, moved, fill, |_| Ok(()))
+        upload_through(&mut ring, stream, to, moved, fill, |_| Ok(()))?;
+        ring.tuner.learn(bytes, stores, began.elapsed());
+        Ok(())
     }
 
     pub(super) fn download_bytes<K: Kind>(
@@ -123,7 +129,14 @@ impl Transfer {
                 let (range, offset) = plan.part(part);
                 // SAFETY: the part lies within its slot, which nothing writes now, and within the
                 // slice, which is borrowed exclusively and of which no other part has these bytes.
-                unsafe { bulk::copy(to.at(range.start), slot.add(offset), range.len()) };
+                unsafe {
+                    bulk::copy(
+                        Stores::Bypassing,
+                        to.at(range.start),
+                        slot.add(offset),
+                        range.len(),
+                    )
+                };
             },
             |chunk| *moved = plan.chunk(chunk).end,
         )

@@ -1,6 +1,7 @@
 //! Threads that share a stream. On the GPU, these fail unless the calls of `src/stream/turns.rs` take turns.
 
 use crate::support::*;
+use cudamem::launch::{Arg, Module, Shape};
 use cudamem::memory::{Location, async_ops, managed, pinned};
 use cudamem::{Capabilities, Result, Stream};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -13,9 +14,13 @@ fn keeps_its_waits<F: FnMut() -> Result<()>>(
     prepare: impl Fn() -> Result<F> + Sync,
 ) -> Result<()> {
     let is_slow = gpu.driver.is_simulated() || is_sanitized(&gpu.driver);
-    let (rounds, len) = if is_slow { (20, 1) } else { (6000, 16 * MIB) };
+    let rounds = if is_slow { 20 } else { 6000 };
+    if let Some(simulator) = gpu.driver.simulator() {
+        simulator.register_kernel("delay", |_| {});
+    }
+    let delay = Module::from_ptx(shared, include_str!("../random/kernels.ptx"))?.kernel("delay")?;
     let own = gpu.stream();
-    let mut data = async_ops::alloc::<u32>(&own, len)?;
+    let mut data = async_ops::alloc::<u32>(&own, 1)?;
     let mut seen = pinned::alloc::<u32>(&own, 1)?;
     let done = AtomicBool::new(false);
     let disturb = || {
@@ -29,8 +34,16 @@ fn keeps_its_waits<F: FnMut() -> Result<()>>(
     let lost = std::thread::scope(|scope| {
         let others = [scope.spawn(disturb), scope.spawn(disturb)];
         let lost = (1..=rounds).try_fold(0, |lost, round| -> Result<u32> {
+            // SAFETY: this is the kernel's parameter, and it touches no memory.
+            unsafe {
+                own.launch(
+                    &delay,
+                    Shape::new([1; 3], [1; 3]),
+                    &[Arg::value(200_000_u64)],
+                )
+            }?;
             own.fill(&mut data, round)?;
-            shared.copy(&mut seen, data.slice(len - 1..))?;
+            shared.copy(&mut seen, &data)?;
             Ok(lost + u32::from(seen.read()?[0] != round))
         });
         done.store(true, Relaxed);

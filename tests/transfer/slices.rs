@@ -55,6 +55,23 @@ fn every_byte_is_right_with_the_default_options() {
     });
 }
 
+/// Where the processor has a choice, the second upload of a size is staged with other stores.
+#[test]
+fn long_uploads_are_right_each_time() {
+    const LEN: usize = 32 * MIB + 77;
+    on_gpu(|gpu| {
+        let (stream, transfer) = (gpu.stream(), Transfer::new(&gpu.device)?);
+        let source = Vec::from_iter(1..=251_u8).repeat(LEN / 250);
+        let mut buffer = device::alloc::<u8>(&stream, LEN)?;
+        for start in [1, 2] {
+            let source = &source[start..][..LEN];
+            transfer.upload(&stream, &mut buffer, source)?;
+            assert!(stream.to_vec(&buffer)? == source);
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn more_than_four_gib_move_in_one_call() {
     on_gpu(|gpu| {
