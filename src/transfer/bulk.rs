@@ -124,6 +124,7 @@ mod x86 {
                 lines::<GROUP>(group, |at| {
                     if !is_last {
                         _mm_prefetch::<_MM_HINT_T1>(from.add(at + GROUP).cast());
+                        asm!("prefetchw [{}]", in(reg) to.add(at + GROUP), options(nostack, preserves_flags));
                     }
                     for at in [at, at + 32] {
                         let half = _mm256_loadu_si256(from.add(at).cast());

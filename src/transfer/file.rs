@@ -2,6 +2,7 @@
 
 use super::error::{counting, io_error};
 use super::io::{read_directly, read_fully, report};
+use super::ring::Linear;
 use super::slices::upload_through;
 use super::{Transfer, TransferError};
 use crate::bytemuck::Pod;
@@ -41,7 +42,8 @@ impl Transfer {
                 return Ok(());
             };
             let fill = |start, staged: &mut [u8]| read_fully(&mut reader_at(start), staged).1;
-            upload_through(&mut ring, stream, to, moved, fill, |moved| {
+            let plan = Linear::new(*moved..to.len(), ring.slot_bytes());
+            upload_through(&mut ring, &plan, stream, to, moved, fill, |moved| {
                 report(&mut progress, moved)?;
                 // A child that the callback forked must stop here: it has no slots to read into.
                 stream.context().driver().check_usable()

@@ -3,7 +3,7 @@
 //! The calling thread makes every driver call, on the caller's own stream. The GPU sees only the
 //! slots, whose use is tracked like that of any buffer; only the crew sees the caller's memory.
 
-use super::bulk;
+use super::bulk::{self, Stores};
 use super::crew::Lead;
 use super::pinned::alloc_pinned;
 use super::tuner::Tuner;
@@ -19,6 +19,9 @@ const WITH_CREW: usize = 4;
 const PAUSE_BYTES: usize = 64 << 10;
 /// Below this, the driver's calls take longer than the link does.
 const LEAST_CHUNK_BYTES: usize = 512 << 10;
+/// A copy that stays in the cache pays for bringing its slots there, so it keeps to 8 MiB.
+const CACHED_SLOTS: usize = 4;
+const MOST_CACHED_CHUNK_BYTES: usize = 2 << 20;
 const PARTS_PER_CHUNK: usize = 32;
 const LEAST_PART_BYTES: usize = 32 << 10;
 
@@ -31,6 +34,11 @@ pub(super) trait Plan: Sync {
     fn parts_through(&self, chunk: usize) -> usize;
 
     fn chunk_of(&self, part: usize) -> usize;
+
+    /// How many of the ring's slots an upload passes through.
+    fn slots(&self) -> usize {
+        SLOTS
+    }
 }
 
 pub(super) struct Ring {
@@ -47,25 +55,27 @@ struct Slots {
     first: usize,
     /// The slot after the current copy's last chunk.
     next: usize,
+    /// How many slots the current copy uses.
+    used: usize,
 }
 
 impl Slots {
-    fn begin(&mut self, chunks: usize) {
-        self.first = self.next;
-        self.next = (self.first + chunks) % SLOTS;
+    fn begin(&mut self, chunks: usize, used: usize) {
+        (self.first, self.used) = (self.next % used, used);
+        self.next = (self.first + chunks) % used;
     }
 
     fn view(&mut self, chunk: usize) -> ViewMut<'_, u8, Pinned> {
-        let start = (self.first + chunk) % SLOTS * self.slot_bytes;
+        let start = (self.first + chunk) % self.used * self.slot_bytes;
         self.memory.slice_mut(start..start + self.slot_bytes)
     }
 
     /// Gives the host address of each chunk's slot, on any thread.
     fn addresses(&self) -> impl Fn(usize) -> *mut u8 + Sync + use<> {
         let base = self.memory.view().as_host_ptr().expose_provenance();
-        let (first, slot_bytes) = (self.first, self.slot_bytes);
+        let (first, used, slot_bytes) = (self.first, self.used, self.slot_bytes);
         move |chunk| {
-            std::ptr::with_exposed_provenance_mut(base + (first + chunk) % SLOTS * slot_bytes)
+            std::ptr::with_exposed_provenance_mut(base + (first + chunk) % used * slot_bytes)
         }
     }
 }
@@ -77,6 +87,7 @@ impl Ring {
             slot_bytes,
             first: 0,
             next: 0,
+            used: SLOTS,
         };
         Ok(Self {
             slots,
@@ -97,7 +108,7 @@ impl Ring {
 
     /// Starts a copy that the caller takes through the [`slot`](Self::slot)s by itself.
     pub(super) fn begin(&mut self, chunks: usize) {
-        self.slots.begin(chunks);
+        self.slots.begin(chunks, SLOTS);
     }
 
     pub(super) fn slot(&mut self, chunk: usize) -> ViewMut<'_, u8, Pinned> {
@@ -113,14 +124,20 @@ impl Ring {
         mut send: impl FnMut(usize, ViewMut<'_, u8, Pinned>) -> Result<()>,
     ) -> Result<()> {
         let (slots, chunks) = (&mut self.slots, plan.chunks());
-        slots.begin(chunks);
+        slots.begin(chunks, plan.slots());
+        let with_crew = WITH_CREW.min(plan.slots() - 1);
         let address = slots.addresses();
         let work = |part| fill(part, address(plan.chunk_of(part)));
         self.lead.run(&work, |job| {
             let mut released = 0;
             for chunk in 0..chunks {
-                while released < chunks.min(chunk + WITH_CREW) {
-                    slots.view(released).write()?;
+                while released < chunks.min(chunk + with_crew) {
+                    // Waiting for a later chunk's slot would keep this chunk from the link.
+                    if released == chunk {
+                        slots.view(released).write()?;
+                    } else if slots.view(released).try_write()?.is_none() {
+                        break;
+                    }
                     job.release(plan.parts_through(released))?;
                     released += 1;
                 }
@@ -141,7 +158,7 @@ impl Ring {
         mut delivered: impl FnMut(usize),
     ) -> Result<()> {
         let (slots, chunks) = (&mut self.slots, plan.chunks());
-        slots.begin(chunks);
+        slots.begin(chunks, SLOTS);
         let address = slots.addresses();
         let work = |part| {
             drain(part, address(plan.chunk_of(part)));
@@ -173,6 +190,7 @@ pub(super) struct Linear {
     chunk_bytes: usize,
     part_bytes: usize,
     parts_per_chunk: usize,
+    slots: usize,
 }
 
 impl Linear {
@@ -189,6 +207,18 @@ impl Linear {
             chunk_bytes,
             part_bytes,
             parts_per_chunk: chunk_bytes.div_ceil(part_bytes),
+            slots: SLOTS,
+        }
+    }
+
+    /// For an upload that is staged with `stores`.
+    pub(super) fn staged(bytes: Range<usize>, slot_bytes: usize, stores: Stores) -> Self {
+        match stores {
+            Stores::Bypassing => Self::new(bytes, slot_bytes),
+            Stores::Cached => Self {
+                slots: CACHED_SLOTS,
+                ..Self::new(bytes, slot_bytes.min(MOST_CACHED_CHUNK_BYTES))
+            },
         }
     }
 
@@ -217,5 +247,9 @@ impl Plan for Linear {
 
     fn chunk_of(&self, part: usize) -> usize {
         part / self.parts_per_chunk
+    }
+
+    fn slots(&self) -> usize {
+        self.slots
     }
 }

@@ -92,7 +92,8 @@ impl Transfer {
             unsafe { bulk::copy(stores, staged.as_mut_ptr(), part.as_ptr(), part.len()) };
             Ok(())
         };
-        upload_through(&mut ring, stream, to, moved, fill, |_| Ok(()))?;
+        let plan = Linear::staged(*moved..to.len(), ring.slot_bytes(), stores);
+        upload_through(&mut ring, &plan, stream, to, moved, fill, |_| Ok(()))?;
         ring.tuner.learn(bytes, stores, began.elapsed());
         Ok(())
     }
@@ -143,19 +144,20 @@ impl Transfer {
     }
 }
 
-/// Uploads the bytes of `to` from `moved` on. The crew calls `fill` with an offset in `to` and the
+/// Uploads the bytes of `to` that `plan` has, and counts them in `moved`.
+/// The crew calls `fill` with an offset in `to` and the
 /// room for the bytes from there; the calling thread reports each chunk as `sent`.
 pub(super) fn upload_through<K: Kind>(
     ring: &mut Ring,
+    plan: &Linear,
     stream: &Stream,
     mut to: ViewMut<'_, u8, K>,
     moved: &mut usize,
     fill: impl Fn(usize, &mut [u8]) -> Result<()> + Sync,
     mut sent: impl FnMut(usize) -> Result<()>,
 ) -> Result<()> {
-    let plan = Linear::new(*moved..to.len(), ring.slot_bytes());
     ring.upload(
-        &plan,
+        plan,
         |part, slot| {
             let (range, offset) = plan.part(part);
             // SAFETY: the part lies within its slot, and nothing else uses these bytes of it now.
@@ -198,4 +200,33 @@ pub(super) fn bytes_of<T: Pod>(values: &[T]) -> &[u8] {
 
 pub(super) fn bytes_of_mut<T: Pod>(values: &mut [T]) -> &mut [u8] {
     bytemuck::try_cast_slice_mut(values).unwrap_or_default()
+}
+
+#[cfg(all(test, feature = "sim", not(loom)))]
+mod tests {
+    use super::super::{TransferOptions, tuner::Tuner};
+    use super::*;
+    use crate::{Driver, memory::device, sim::Simulator};
+
+    /// Not every processor would choose them, and their uploads use only some of the ring.
+    #[test]
+    fn uploads_with_either_stores_follow_each_other_through_the_ring() -> Result<()> {
+        const LONG: usize = (32 << 20) + 77;
+        let simulator = Simulator::default();
+        let stream = Driver::simulated(&simulator)?.device(0)?.stream()?;
+        let transfer = Transfer::with_options(&stream, &TransferOptions::new().threads(2))?;
+        transfer.router.ring(&stream)?.unwrap().tuner = Tuner::new(true);
+        let source = Vec::from_iter(1..=251_u8).repeat(LONG / 250);
+        let mut uploads = Vec::new();
+        for (start, len) in [LONG, 3 << 20, LONG, 3 << 20].into_iter().enumerate() {
+            let (source, mut buffer) = (&source[start..][..len], device::alloc(&stream, len)?);
+            transfer.upload(&stream, &mut buffer, source)?;
+            uploads.push((source, buffer));
+        }
+        for (source, buffer) in uploads {
+            assert!(stream.to_vec(&buffer)? == source);
+        }
+        assert!(simulator.faults().is_empty());
+        Ok(())
+    }
 }
