@@ -3,14 +3,14 @@
 //! `dlpack_python` does the same with PyTorch, CuPy and NumPy on the other side.
 
 use cudamem::interop::dlpack::{Capsule, Consumer, Tensor};
-use cudamem::{Driver, Result, memory::async_ops};
+use cudamem::{Driver, Result, memory::device};
 use std::sync::Arc;
 
 fn main() -> Result<()> {
     let gpu = Driver::from_env()?.device(0)?;
     let (producer, consumer) = (gpu.stream()?, Arc::new(gpu.stream()?));
 
-    let mut matrix = Tensor::new(async_ops::alloc::<f32>(&producer, 12)?, &[3, 4])?;
+    let mut matrix = Tensor::new(device::alloc::<f32>(&producer, 12)?, &[3, 4])?;
     producer.fill(&mut matrix, 1.5)?;
     let address = matrix.as_raw();
     let capsule = matrix.export(Consumer::only_on(consumer.clone()))?;

@@ -45,6 +45,12 @@ impl<H: Copy> Owned<H> {
         self.context.driver()
     }
 
+    /// False if the handle is borrowed, given up or destroyed.
+    #[inline]
+    pub(crate) fn is_owner(&self) -> bool {
+        self.destroy.is_some()
+    }
+
     /// Gives up ownership.
     pub(crate) fn disown(&mut self) -> H {
         self.destroy = None;

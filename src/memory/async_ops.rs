@@ -9,7 +9,7 @@ use super::{Allocator, Block, Buffer, Kind};
 use crate::driver::output;
 use crate::error::attempt;
 use crate::sys::{CUdeviceptr, CUstream};
-use crate::{AsContext, Capabilities, Context, Driver, Pending, Rejected, Result, Stream};
+use crate::{AsContext, Capabilities, Context, Driver, Fence, Pending, Rejected, Result, Stream};
 use bytemuck::Pod;
 use std::alloc::Layout;
 
@@ -89,7 +89,7 @@ unsafe impl Allocator for AsyncAllocator {
     #[inline(always)]
     unsafe fn deallocate(&self, block: Block, pending: Pending) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { free_after(&self.0, &block, &pending) }
+        unsafe { free_after(&self.0, &block, &pending, drop) }
     }
 
     unsafe fn deallocate_on(&self, block: Block, stream: &Stream) -> Result<()> {
@@ -115,20 +115,29 @@ pub(super) fn allocate_on(
     })
 }
 
+/// Queues the free, and tells `queued` its fence.
+///
 /// # Safety
 ///
 /// `block` must come from [`allocate_on`], and `pending` must cover all its uses.
 #[inline]
-pub(super) unsafe fn free_after(context: &Context, block: &Block, pending: &Pending) -> Result<()> {
+pub(super) unsafe fn free_after(
+    context: &Context,
+    block: &Block,
+    pending: &Pending,
+    queued: impl FnOnce(Fence),
+) -> Result<()> {
     if block.size() == 0 {
         return Ok(());
     }
     let _relaxed = context.driver().relaxed_if_shared()?;
     let base = block.base();
     // SAFETY: `then` passes a live stream that follows every use.
-    pending.then(context, move |driver, stream| unsafe {
-        driver.mem_free_async(base, stream)
-    })
+    pending
+        .then(context, move |driver, stream| unsafe {
+            driver.mem_free_async(base, stream)
+        })
+        .map(queued)
 }
 
 /// # Safety

@@ -8,7 +8,8 @@ use std::fmt;
 pub enum FaultKind {
     /// Two uses of the same bytes, at least one a write, with nothing to order them.
     Race,
-    /// A use that is not ordered after the memory's allocation and before its free.
+    /// A use that is not ordered after the memory's allocation and before its free, or the end of a
+    /// pool before that of its frees.
     UseAfterFree,
     /// Memory was freed twice.
     DoubleFree,

@@ -49,6 +49,11 @@ impl Context {
         self.synchronize_despite_captures()
     }
 
+    /// Waits for this crate's streams, but for those that are lent, captured or another thread's.
+    pub(crate) fn wait_for_most_streams(&self) {
+        Registry::of(self).wait_for_most();
+    }
+
     /// The last resort of a wait that must not fail.
     pub(crate) fn synchronize_despite_captures(&self) -> Result<()> {
         Registry::of(self).synchronize()?;

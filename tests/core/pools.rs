@@ -142,7 +142,49 @@ fn the_current_pool_is_shared_with_its_owner() {
         }?
         .destroy()?;
         assert_eq!(pool::current(&gpu.device)?, pool::default(&gpu.device)?);
-        Ok(buffer.free()?)
+        buffer.free()?;
+        stream.synchronize()
+    });
+}
+
+#[test]
+fn the_last_holder_of_a_pool_waits_for_its_frees() {
+    on_gpu_with(Capabilities::MEMORY_POOLS, |gpu| {
+        let per_thread = gpu.device.primary_context()?.per_thread_stream()?;
+        let created = gpu.stream();
+        for (stream, names_stream) in [(&created, false), (&created, true), (&per_thread, false)] {
+            let pool = Pool::new(stream, &PoolOptions::new())?;
+            let mut buffer = pool.alloc::<u8>(stream, 256)?;
+            let gate = Gate::on(gpu, stream)?;
+            stream.fill(&mut buffer, 1)?;
+            let filled = stream.fence();
+            match names_stream {
+                true => async_ops::free(buffer, stream)?,
+                false => drop(buffer),
+            }
+            gate.opening_during(|| std::thread::spawn(move || drop(pool)).join().unwrap());
+            assert!(filled.has_passed());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pool_that_was_current_is_destroyed_after_its_last_block() {
+    simulated(Profile::default(), |gpu, simulator| {
+        let stream = gpu.stream();
+        let mine = Pool::new(&stream, &PoolOptions::new().release_threshold(usize::MAX))?;
+        mine.make_current()?;
+        let early = async_ops::alloc::<u8>(&stream, 100)?;
+        drop(mine);
+        let _late = async_ops::alloc::<u8>(&stream, 200)?;
+        assert_eq!(pool::default(&stream)?.statistics()?.used(), 200);
+        stream.synchronize()?;
+        drop(early);
+        assert_eq!(simulator.call_count("cuMemPoolDestroy"), 0);
+        stream.synchronize()?;
+        assert_eq!(simulator.call_count("cuMemPoolDestroy"), 1);
+        Ok(())
     });
 }
 

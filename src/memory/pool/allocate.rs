@@ -46,6 +46,14 @@ impl<K: Kind> Pool<K> {
         Ok(())
     }
 
+    /// After any other error, the free is tried again or the block keeps the pool alive.
+    #[cold]
+    fn note_failed_free(&self, error: &Error) {
+        if error.kind() == ErrorKind::ContextLost {
+            self.handle.ending().note_lost_block();
+        }
+    }
+
     #[cold]
     fn explain(&self, error: Error) -> Error {
         if error.kind() != ErrorKind::OutOfMemory {
@@ -63,7 +71,7 @@ impl<K: Kind> Pool<K> {
 }
 
 // SAFETY: each block is a fresh allocation in stream order, zeroed if the host can borrow it, and
-// its free follows its pending work. The driver keeps a destroyed pool until its frees are done.
+// its free follows its pending work. The pool is not destroyed until its frees are done.
 unsafe impl<K: Kind> Allocator<K> for Pool<K> {
     #[inline]
     fn context(&self) -> &Context {
@@ -82,8 +90,10 @@ unsafe impl<K: Kind> Allocator<K> for Pool<K> {
             && block.size() != 0
             && let Err(error) = self.initialise(&mut block, stream)
         {
-            // SAFETY: only this stream has used the block. If the free fails too, the block leaks.
-            let _ = unsafe { async_ops::free_on(&block, stream) };
+            // SAFETY: only this stream has used the block.
+            if unsafe { self.deallocate_on(block, stream) }.is_err() {
+                self.handle.ending().note_lost_block();
+            }
             return Err(error);
         }
         Ok(block)
@@ -91,12 +101,17 @@ unsafe impl<K: Kind> Allocator<K> for Pool<K> {
 
     #[inline]
     unsafe fn deallocate(&self, block: Block, pending: Pending) -> Result<()> {
+        let note = |fence| self.handle.ending().note_free(fence);
         // SAFETY: the caller's promise.
-        unsafe { async_ops::free_after(&self.context, &block, &pending) }
+        unsafe { async_ops::free_after(&self.context, &block, &pending, note) }
+            .inspect_err(|error| self.note_failed_free(error))
     }
 
     unsafe fn deallocate_on(&self, block: Block, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { async_ops::free_on(&block, stream) }
+            .inspect_err(|error| self.note_failed_free(error))?;
+        self.handle.ending().note_free(stream.lazy_fence());
+        Ok(())
     }
 }

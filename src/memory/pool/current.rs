@@ -61,7 +61,10 @@ pub fn current_at<K: Kind>(
 
 impl<K: Kind> Pool<K> {
     /// Makes this the current pool of its kind at its location, for the whole process, until
-    /// another takes its place or it is destroyed. Being current does not keep it alive.
+    /// another takes its place or it is destroyed. Being current does not keep it alive. Dropping a
+    /// device pool that was current waits for the context's streams; if
+    /// [`async_ops::alloc`](crate::memory::async_ops::alloc)'s buffers remain, a later synchronization
+    /// destroys it instead.
     ///
     /// For pinned and managed memory it needs [`Capabilities::POOLS_BY_LOCATION`].
     #[doc(
@@ -71,6 +74,7 @@ impl<K: Kind> Pool<K> {
     )]
     pub fn make_current(&self) -> Result<()> {
         if K::CLASS == Class::Device {
+            self.handle.ending().note_current();
             // SAFETY: `self` keeps the pool alive.
             return self.call(|driver, pool| unsafe {
                 driver.device_set_mem_pool(self.context.raw_device(), pool)

@@ -3,14 +3,17 @@
 //! The driver can hand any pool back as "the current one", without a reference count. So the pools
 //! that we own are listed here, and such a handle is traced back to its owner.
 
+use super::ending::{Ending, empty};
 use crate::context::Owned;
-use crate::sys::{self, CUmemoryPool};
+use crate::driver::dispose;
+use crate::sys::CUmemoryPool;
 use crate::{Context, Driver, Error, ErrorKind, Result};
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 pub(super) struct PoolHandle {
-    owned: Owned<CUmemoryPool>,
+    ending: ManuallyDrop<Ending>,
     /// Imports of one pool have one handle, which the driver counts, so they are not listed.
     imported: bool,
 }
@@ -49,20 +52,6 @@ pub(super) fn export<R>(
     })
 }
 
-/// Gives back a damaged pool's memory, and leaks its handle.
-///
-/// # Safety
-///
-/// `raw` must be a live pool.
-unsafe fn abandon(driver: &Driver, raw: CUmemoryPool) -> Result<()> {
-    let (attribute, mut threshold) = (sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 0_u64);
-    // SAFETY: the caller's promise, and the threshold has 64 bits.
-    unsafe {
-        driver.mem_pool_set_attribute(raw, attribute, (&raw mut threshold).cast())?;
-        driver.mem_pool_trim_to(raw, 0)
-    }
-}
-
 fn key(driver: &Driver, raw: CUmemoryPool) -> (usize, usize) {
     (driver.identity(), raw.addr())
 }
@@ -73,10 +62,11 @@ fn key(driver: &Driver, raw: CUmemoryPool) -> (usize, usize) {
 unsafe fn destroy(driver: &Driver, raw: CUmemoryPool) -> Result<()> {
     let mut owners = owners();
     let is_damaged = damaged().contains(&key(driver, raw));
-    // SAFETY: the caller's promise. Neither waits for the pool's queued frees.
+    // SAFETY: the caller's promise. Neither call waits.
     let destroyed = unsafe {
         match is_damaged {
-            true => abandon(driver, raw),
+            // Its handle leaks.
+            true => empty(driver, raw),
             false => driver.mem_pool_destroy(raw),
         }
     };
@@ -116,7 +106,10 @@ impl PoolHandle {
     }
 
     fn share(owned: Owned<CUmemoryPool>, imported: bool) -> Arc<Self> {
-        Arc::new(Self { owned, imported })
+        Arc::new(Self {
+            ending: ManuallyDrop::new(Ending::new(owned)),
+            imported,
+        })
     }
 
     /// Shares the pool that `get` names. None if that is ours, and about to be destroyed.
@@ -141,12 +134,17 @@ impl PoolHandle {
 
     #[inline]
     pub(super) fn get(&self) -> CUmemoryPool {
-        self.owned.get()
+        self.ending.owned.get()
+    }
+
+    #[inline]
+    pub(super) fn ending(&self) -> &Ending {
+        &self.ending
     }
 
     /// Destroys or disowns the pool, if `handle` is its only holder.
     pub(super) fn end(handle: &mut Arc<Self>, destroy: bool) -> Result<()> {
-        let driver = handle.owned.driver().clone();
+        let driver = handle.ending.owned.driver().clone();
         driver.check_usable()?;
         if handle.imported {
             return Self::end_alone(handle, destroy);
@@ -167,16 +165,28 @@ impl PoolHandle {
     }
 
     fn end_alone(handle: &mut Arc<Self>, destroy: bool) -> Result<()> {
-        let Some(Self { owned, .. }) = Arc::get_mut(handle) else {
+        let Some(Self { ending, .. }) = Arc::get_mut(handle) else {
             return Err(Error::new(
                 ErrorKind::InUse,
                 "the pool is still shared; drop its buffers and clones first",
             ));
         };
         if destroy {
-            return owned.destroy();
+            // If blocks remain, the drop that follows puts the rest off.
+            return ending.try_destroy().map(drop);
         }
-        owned.disown();
+        ending.wait()?;
+        ending.owned.disown();
         Ok(())
+    }
+}
+
+impl Drop for PoolHandle {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let ending = unsafe { ManuallyDrop::take(&mut self.ending) };
+        if ending.owned.is_owner() {
+            dispose(ending);
+        }
     }
 }

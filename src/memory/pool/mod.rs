@@ -15,6 +15,7 @@ mod allocate;
 mod attributes;
 mod create;
 mod current;
+mod ending;
 mod export;
 mod handle;
 mod import;
@@ -35,6 +36,8 @@ use handle::PoolHandle;
 use std::{fmt, marker::PhantomData, sync::Arc};
 
 /// A pool of memory of kind `K`. Clones and the buffers allocated from it keep it alive.
+///
+/// Dropping the last of them **waits** for the pool's queued frees, and so for the work before those.
 pub struct Pool<K: Kind = OnDevice> {
     handle: Arc<PoolHandle>,
     context: Context,
@@ -77,7 +80,7 @@ impl<K: Kind> Pool<K> {
     }
 
     /// Gives up ownership: the caller destroys the handle, unless it is a default pool's.
-    /// It fails while a clone or a buffer shares the pool.
+    /// It waits for the queued frees, and fails while a clone or a buffer shares the pool.
     pub fn into_raw(self) -> Result<CUmemoryPool, Rejected<Self>> {
         attempt(self, |pool| {
             PoolHandle::end(&mut pool.handle, false).map(|()| pool.as_raw())
@@ -89,7 +92,8 @@ impl<K: Kind> Pool<K> {
     /// # Safety
     ///
     /// `raw` must be a live pool of the context's driver, made by `cuMemPoolCreate` for memory of
-    /// kind `K` at `location`, which nothing else destroys.
+    /// kind `K` at `location`, which nothing else destroys. Unless it is the current pool, its
+    /// earlier blocks must be freed, and the frees complete, before it is dropped.
     pub unsafe fn from_raw(
         context: &Context,
         raw: CUmemoryPool,

@@ -114,6 +114,11 @@ impl Call<'_> {
             return Ok(());
         }
         pool.destroyed = true;
+        let state = &mut **self;
+        if (state.pools.all.get_mut(&id)).is_some_and(|pool| pool.is_busy(&state.streams)) {
+            let detail = "a pool was destroyed before the host saw all its blocks freed";
+            self.report(FaultKind::UseAfterFree, detail.into());
+        }
         self.pools.current.retain(|_, current| *current != id);
         self.trim_pools(|_| None);
         Ok(())

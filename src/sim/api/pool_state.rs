@@ -115,6 +115,12 @@ impl Pool {
         });
     }
 
+    /// Whether it has blocks of its own that are live, or whose frees the host has not seen finish.
+    pub fn is_busy(&mut self, streams: &Streams) -> bool {
+        self.collect(streams);
+        !self.imported && self.live + self.freeing > 0
+    }
+
     /// A block whose free comes before whatever is queued next on `stream`.
     fn reuse(&mut self, size: usize, stream: Id, clock: &Clock) -> Option<u64> {
         let follows_events = !self.reuse_forbidden[0];

@@ -93,17 +93,6 @@ fn another_stream_does_not_get_a_block_whose_free_is_queued() {
 }
 
 #[test]
-fn allocations_outlive_their_pool() {
-    let rig = Rig::from_env();
-    let pool = rig.pool(CU_MEM_LOCATION_TYPE_DEVICE);
-    let address = rig.pooled(pool, 8);
-    ok!(rig.mem_pool_destroy(pool));
-    ok!(rig.memset_d8_async(address, 0, 8, rig.stream));
-    ok!(rig.mem_free_async(address, rig.stream));
-    rig.synchronize();
-}
-
-#[test]
 fn size_limit_is_rounded_up_to_32_mib() {
     let rig = Rig::from_env();
     let properties = CUmemPoolProps {

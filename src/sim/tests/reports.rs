@@ -180,3 +180,18 @@ fn assert_clean_lists_what_is_wrong() {
     rig.device(1000);
     rig.simulator().assert_clean();
 }
+
+/// Driver 580 accepts this, and corrupts its own heap.
+#[test]
+fn destroying_a_pool_with_a_block_or_a_queued_free_is_reported() {
+    for is_freed in [false, true] {
+        let rig = Rig::simulated(Profile::default());
+        let pool = rig.pool(CU_MEM_LOCATION_TYPE_DEVICE);
+        let address = rig.pooled(pool, 8);
+        if is_freed {
+            ok!(rig.mem_free_async(address, rig.stream));
+        }
+        ok!(rig.mem_pool_destroy(pool));
+        assert_eq!(faults(&rig), [FaultKind::UseAfterFree]);
+    }
+}

@@ -85,8 +85,15 @@ impl Fence {
         &self,
         driver: &Driver,
         call: impl FnMut(&Driver, CUstream) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Fence> {
         self.timeline.call(self.epoch, driver, call)
+    }
+
+    /// Lets any thread wait for a fence that was taken without an event. After a failure, that has
+    /// to wait for the end of the stream.
+    pub(crate) fn shared(self) -> Self {
+        let _ = self.timeline.share(self.epoch);
+        self
     }
 }
 

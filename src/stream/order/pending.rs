@@ -137,25 +137,24 @@ impl Pending {
     }
 
     /// Queues a call after all this work: on the stream of the last fence if that can be used, and
-    /// otherwise on a stream of the context's own. The call must not wait.
+    /// otherwise on a stream of the context's own. The call must not wait. Returns its lazy fence.
     #[inline]
     pub(crate) fn then(
         &self,
         context: &Context,
         mut call: impl FnMut(&Driver, CUstream) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Fence> {
         context.driver().check_usable()?;
         let queued = match self.0 {
-            Fences::Few(Some(only)) => {
-                !only.timeline.is_lent() && only.call(context.driver(), &mut call).is_ok()
+            Fences::Few(Some(only)) if !only.timeline.is_lent() => {
+                only.call(context.driver(), &mut call).ok()
             }
-            Fences::Few(None) => false,
-            Fences::Many(ref fences) => fences.last().is_some_and(|&last| {
-                !last.timeline.is_lent() && self.then_on(last, context, &mut call).is_ok()
-            }),
+            Fences::Few(_) => None,
+            Fences::Many(ref fences) => (fences.last().filter(|last| !last.timeline.is_lent()))
+                .and_then(|&last| self.then_on(last, context, &mut call).ok()),
         };
-        if queued {
-            return Ok(());
+        if let Some(fence) = queued {
+            return Ok(fence);
         }
         let cleanup = Stream::service(context, Service::Cleanup)?;
         self.then_on(cleanup.lazy_fence(), context, &mut call)
@@ -167,7 +166,7 @@ impl Pending {
         stream: Fence,
         context: &Context,
         call: &mut dyn FnMut(&Driver, CUstream) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Fence> {
         for &fence in self.fences() {
             stream.order_after(fence)?;
         }

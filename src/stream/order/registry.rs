@@ -128,6 +128,19 @@ impl Registry {
         }
     }
 
+    /// Waits for each stream that can take an event here and now. Unlike
+    /// [`synchronize`](Self::synchronize), it breaks no capture.
+    pub(crate) fn wait_for_most(&self) {
+        let fences: Vec<Fence> = {
+            let lists = lock(&self.lists);
+            let live = lists.live.iter().map(|timeline| timeline.fence());
+            live.chain(lists.ended.iter().copied()).collect()
+        };
+        for fence in fences.iter().filter(|fence| !fence.timeline.is_lent()) {
+            let _ = retry(|| fence.wait());
+        }
+    }
+
     /// Waits for the whole context.
     pub(crate) fn synchronize(&self) -> Result<()> {
         self.native().driver.check_usable()?;

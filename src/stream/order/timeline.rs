@@ -261,14 +261,26 @@ impl Timeline {
     }
 
     /// Makes a call that does not wait on the stream that had `epoch`, if that can still be used.
+    /// Returns the fence that covers it.
     #[inline]
     pub(super) fn call(
-        &self,
+        &'static self,
         epoch: u64,
         driver: &Driver,
         call: impl FnMut(&Driver, CUstream) -> Result<()>,
-    ) -> Result<()> {
-        self.state.lock().call(epoch, driver, call)
+    ) -> Result<Fence> {
+        let state = self.state.lock();
+        // Without the lock, the stream could close its last epoch before the fence is taken.
+        state.call(epoch, driver, call).map(|()| self.fence())
+    }
+
+    /// Gives `epoch` an event now, if only this thread could do so later.
+    pub(super) fn share(&self, epoch: u64) -> Result<()> {
+        let queue = self.state.lock().queue;
+        match queue.map(|queue| queue.mode) {
+            Some(Mode::PerThread(_)) => retry(|| self.cover(epoch)).map(drop),
+            _ => Ok(()),
+        }
     }
 
     /// Records the last event, and never touches the stream again. Returns the last fence.

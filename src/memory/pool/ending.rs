@@ -1,0 +1,143 @@
+//! Destroys a pool only once it is idle.
+//!
+//! The driver accepts a pool that still has a block or a queued free, but then uses host memory
+//! that it has freed: a later call on any pool may crash.
+
+use crate::context::Owned;
+use crate::driver::{Release, output};
+use crate::sync::{Mutex, lock};
+use crate::sys::{self, CUmemoryPool};
+use crate::{Capabilities, Driver, Error, ErrorKind, Fence, Pending, Result};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// A pool, and what must be over before it is destroyed.
+pub(super) struct Ending {
+    pub(super) owned: Owned<CUmemoryPool>,
+    frees: Mutex<Pending>,
+    /// Whether `cuMemAllocAsync` may have used it. Those blocks neither hold it nor report their frees.
+    was_current: AtomicBool,
+    has_waited: bool,
+    /// Whether a block will never be freed.
+    has_lost_block: AtomicBool,
+}
+
+impl Ending {
+    pub(super) fn new(owned: Owned<CUmemoryPool>) -> Self {
+        Self {
+            owned,
+            frees: Mutex::default(),
+            was_current: AtomicBool::new(false),
+            has_waited: false,
+            has_lost_block: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_free(&self, fence: Fence) {
+        if self.owned.is_owner() {
+            let fence = fence.shared();
+            lock(&self.frees).push(fence);
+        }
+    }
+
+    pub(super) fn note_current(&self) {
+        self.was_current.store(true, Relaxed);
+    }
+
+    pub(super) fn note_lost_block(&self) {
+        self.has_lost_block.store(true, Relaxed);
+    }
+
+    /// Waits for the frees that were reported.
+    pub(super) fn wait(&mut self) -> Result<()> {
+        let frees = lock(&self.frees).clone();
+        frees.wait()
+    }
+
+    /// Destroys the pool, unless blocks that do not hold it remain; says whether it is gone.
+    pub(super) fn try_destroy(&mut self) -> Result<bool> {
+        if !self.owned.is_owner() {
+            return Ok(true);
+        }
+        self.wait()?;
+        if self.has_lost_block.load(Relaxed) {
+            self.owned.disown();
+            return Ok(true);
+        }
+        self.stop_being_current()?;
+        if self.was_current.load(Relaxed) && !self.is_empty()? {
+            return Ok(false);
+        }
+        self.owned.destroy().map(|()| true)
+    }
+
+    fn stop_being_current(&self) -> Result<()> {
+        let (context, raw) = (self.owned.context(), self.owned.get());
+        let device = context.raw_device();
+        // SAFETY: each query writes one handle, and a default pool lives as long as the driver.
+        context.call(|driver| unsafe {
+            if output(|pool| driver.device_get_mem_pool(pool, device))? != raw {
+                return Ok(());
+            }
+            self.note_current();
+            let default = output(|pool| driver.device_get_default_mem_pool(pool, device))?;
+            driver.device_set_mem_pool(device, default)
+        })
+    }
+
+    /// Whether the host has seen every block freed. Only the first call waits for that.
+    fn is_empty(&mut self) -> Result<bool> {
+        let (context, raw) = (self.owned.context(), self.owned.get());
+        // The one driver that cannot tell is not known to have the fault.
+        let can_tell = (context.capabilities()).contains(Capabilities::POOL_STATISTICS);
+        let is_zero = |attribute| -> Result<bool> {
+            // SAFETY: the pool is ours, and these attributes have 64 bits.
+            let get = |driver: &Driver, bytes: *mut u64| unsafe {
+                driver.mem_pool_get_attribute(raw, attribute, bytes.cast())
+            };
+            Ok(!can_tell || context.call(|driver| output(|bytes| get(driver, bytes)))? == 0)
+        };
+        let is_unused = is_zero(sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
+        if !std::mem::replace(&mut self.has_waited, true) && is_unused {
+            context.wait_for_most_streams();
+        }
+        // SAFETY: the pool is ours.
+        context.call(|driver| unsafe { empty(driver, raw) })?;
+        is_zero(sys::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+    }
+}
+
+impl Release for Ending {
+    fn driver(&self) -> &Driver {
+        self.owned.driver()
+    }
+
+    fn release(&mut self) -> Result<()> {
+        match self.try_destroy() {
+            Ok(true) => Ok(()),
+            // This is the kind of error that puts a drop off.
+            Ok(false) => Err(Error::new(ErrorKind::Capture, "the pool still has blocks")),
+            Err(error) => {
+                // Its frees will never be seen to end, so the handle leaks.
+                if error.kind() == ErrorKind::ContextLost {
+                    self.owned.disown();
+                }
+                Err(error)
+            }
+        }
+    }
+}
+
+/// Has a pool give back its unused memory, now and at each synchronization.
+///
+/// # Safety
+///
+/// `raw` must be a live pool.
+pub(super) unsafe fn empty(driver: &Driver, raw: CUmemoryPool) -> Result<()> {
+    let (attribute, mut threshold) = (sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 0_u64);
+    // SAFETY: the caller's promise, and the threshold has 64 bits.
+    unsafe {
+        driver.mem_pool_set_attribute(raw, attribute, (&raw mut threshold).cast())?;
+        driver.mem_pool_trim_to(raw, 0)
+    }
+}
