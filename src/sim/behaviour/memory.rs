@@ -122,6 +122,7 @@ fn small_allocations_lie_512_bytes_apart() {
     for address in pooled {
         ok!(rig.mem_free_async(address, rig.stream));
     }
+    rig.synchronize();
     ok!(rig.mem_pool_destroy(pool));
 }
 
