@@ -202,7 +202,7 @@ pub(super) fn bytes_of_mut<T: Pod>(values: &mut [T]) -> &mut [u8] {
     bytemuck::try_cast_slice_mut(values).unwrap_or_default()
 }
 
-#[cfg(all(test, feature = "sim", not(loom)))]
+#[cfg(all(test, feature = "sim"))]
 mod tests {
     use super::super::{TransferOptions, tuner::Tuner};
     use super::*;
