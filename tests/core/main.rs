@@ -14,6 +14,7 @@ mod kinds;
 mod lent_streams;
 #[cfg(target_os = "linux")]
 mod loading;
+mod lost_writes;
 mod managed;
 mod ordering;
 mod pinned;

@@ -149,56 +149,6 @@ fn pages_can_be_sent_to_a_numa_node() {
     });
 }
 
-/// Writes, reads, prefetches and discards at random. With the plain discard, driver 580 fails this.
-#[test]
-fn discarded_pages_keep_what_is_written_to_them_afterwards() {
-    const PART: usize = 1100;
-    on_gpu_with(Capabilities::MANAGED_BATCHES, |gpu| {
-        let stream = gpu.stream();
-        let mut values = managed::alloc::<u32>(&gpu.device, 24 * PART, Attachment::Global)?;
-        let mut expected = [Some(0); 24];
-        let mut state = 1_u64;
-        let mut below = |end: usize| {
-            state = state
-                .wrapping_mul(6_364_136_223_846_793_005)
-                .wrapping_add(1);
-            (state >> 33) as usize % end
-        };
-        let is_slow = gpu.driver.is_simulated() || is_sanitized(&gpu.driver);
-        for step in 1..if is_slow { 200 } else { 20_000 } {
-            let count = 1 + below(8);
-            let first = below(expected.len() - count + 1);
-            let view = values.slice_mut(first * PART..(first + count) * PART);
-            let (expected, place) = (
-                &mut expected[first..][..count],
-                [HERE, Location::Host][below(2)],
-            );
-            match below(8) {
-                0..=2 => stream
-                    .fill(view, step)
-                    .map(|()| expected.fill(Some(step)))?,
-                3 => {
-                    view.write()?.fill(step);
-                    expected.fill(Some(step));
-                }
-                4 => {
-                    managed::discard_and_prefetch(view, place, &stream)?;
-                    expected.fill(None);
-                }
-                5 => managed::prefetch(view.as_view(), place, &stream)?,
-                _ => {
-                    for (index, &value) in expected.iter().enumerate() {
-                        let Some(value) = value else { continue };
-                        let part = view.as_view().slice(index * PART..(index + 1) * PART);
-                        assert!(part.read()? == [value; PART], "step {step}");
-                    }
-                }
-            }
-        }
-        Ok(())
-    });
-}
-
 #[test]
 fn a_discarded_range_is_unreadable_until_written_and_its_neighbours_are_kept() {
     on_gpu_with(Capabilities::MANAGED_BATCHES, |gpu| {
