@@ -1,7 +1,7 @@
 //! Learns which stores stage long uploads faster on this machine.
 //!
-//! Staging in the shared cache is a quarter faster than bypassing it on some hosts, and a third slower
-//! on others with the same instructions. So each size of upload tries both, and is timed.
+//! Staging in the shared cache is a quarter faster than bypassing it on some hosts, and reaches half
+//! that speed on others with the same instructions. So each size of upload tries both, and is timed.
 
 use super::bulk::Stores;
 use std::time::Duration;

@@ -101,6 +101,9 @@ impl Pool<Pinned> {
 
 impl Pool<Managed> {
     /// Creates a pool of managed memory, which prefers to stay at `preferred` if that is given.
+    ///
+    /// On driver 580, such a pool has rarely lost writes, probably after it had given memory back.
+    /// Prefer [`managed::alloc`](crate::memory::managed::alloc) there.
     pub fn managed(
         context: &impl AsContext,
         preferred: Option<Location>,
