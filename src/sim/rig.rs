@@ -238,7 +238,7 @@ impl Rig {
         ))
     }
 
-    pub fn set_flag(&self, value: u32) {
+    fn set_flag(&self, value: u32) {
         // SAFETY: the flag is pinned memory that lives as long as the context.
         unsafe { AtomicU32::from_ptr(self.flag as *mut u32) }.store(value, SeqCst);
     }

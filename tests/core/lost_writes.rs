@@ -70,11 +70,7 @@ impl Walk {
     }
 }
 
-fn is_slow(gpu: &Gpu) -> bool {
-    gpu.driver.is_simulated() || is_sanitized(&gpu.driver)
-}
-
-/// With the plain discard, driver 580 fails this.
+/// With the plain discard, driver 580 loses writes in such a walk.
 #[test]
 fn discarded_pages_keep_what_is_written_to_them_afterwards() {
     on_gpu_with(Capabilities::MANAGED_BATCHES, |gpu| {

@@ -13,8 +13,7 @@ fn keeps_its_waits<F: FnMut() -> Result<()>>(
     shared: &Stream,
     prepare: impl Fn() -> Result<F> + Sync,
 ) -> Result<()> {
-    let is_slow = gpu.driver.is_simulated() || is_sanitized(&gpu.driver);
-    let rounds = if is_slow { 20 } else { 6000 };
+    let rounds = if is_slow(gpu) { 20 } else { 6000 };
     if let Some(simulator) = gpu.driver.simulator() {
         simulator.register_kernel("delay", |_| {});
     }

@@ -153,3 +153,8 @@ pub fn ramp(len: usize) -> Vec<f32> {
 pub fn is_sanitized(driver: &Driver) -> bool {
     !driver.is_simulated() && std::env::var_os("CUDAMEM_TEST_SANITIZER").is_some()
 }
+
+/// Whether a test that repeats itself to provoke the driver should keep to a few rounds.
+pub fn is_slow(gpu: &Gpu) -> bool {
+    gpu.driver.is_simulated() || is_sanitized(&gpu.driver)
+}
