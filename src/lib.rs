@@ -16,6 +16,7 @@ mod stream;
 mod sync;
 pub mod sys;
 mod thread_safety;
+mod track;
 #[cfg(feature = "transfer")]
 pub mod transfer;
 

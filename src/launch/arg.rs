@@ -3,7 +3,7 @@
 use crate::memory::tensor_map::TensorMap;
 use crate::memory::texture::{Parts, Surface, Texture};
 use crate::memory::{Kind, View, ViewMut};
-use crate::stream::track::{Access, Region, Shared};
+use crate::track::{Access, RecordRef, Region};
 use bytemuck::Pod;
 use smallvec::SmallVec;
 use std::fmt;
@@ -14,7 +14,7 @@ pub struct Arg<'a> {
     pub(crate) words: SmallVec<[u64; 2]>,
     memory: Option<(Region<'a>, Access)>,
     /// The record of an object that the value names, which must outlive the launch.
-    object: Option<&'a Shared>,
+    object: Option<&'a RecordRef>,
 }
 
 impl<'a> Arg<'a> {

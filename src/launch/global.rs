@@ -2,8 +2,8 @@
 
 use super::{Module, module::Loaded};
 use crate::memory::{OnDevice, Span, View, lends_views};
-use crate::stream::track::Region;
 use crate::sync::lock;
+use crate::track::Region;
 use crate::{Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::sync::Arc;

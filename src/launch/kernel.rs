@@ -2,8 +2,8 @@
 
 use super::{Arg, Module, Shape};
 use crate::driver::output;
-use crate::stream::track::Access;
 use crate::sys::{self, CUfunction, Handle, c_void};
+use crate::track::Access;
 use crate::{Error, Result, Stream};
 use smallvec::SmallVec;
 

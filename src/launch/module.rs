@@ -4,9 +4,9 @@ use crate::context::Owned;
 use crate::device::until_nul;
 use crate::driver::output;
 use crate::error::attempt;
-use crate::stream::track::{Backing, Extent, Region, Shared, Traits};
 use crate::sync::Mutex;
 use crate::sys::{self, CUmodule, c_void};
+use crate::track::{Backing, Extent, MemoryFlags, RecordRef, Region};
 use crate::{AsContext, Context, Driver, Error, ErrorKind, Pending, Rejected, Result};
 use std::{collections::BTreeMap, ffi::CString, fmt, sync::Arc};
 
@@ -17,7 +17,7 @@ use std::{collections::BTreeMap, ffi::CString, fmt, sync::Arc};
 pub struct Module {
     /// Stands for the code and all the globals, with addresses as offsets. Each launch counts as
     /// reading all of it, so unloading and any use of a global wait for the module's kernels.
-    pub(super) memory: Shared,
+    pub(super) memory: RecordRef,
     raw: sys::Handle<CUmodule>,
 }
 
@@ -93,12 +93,12 @@ impl Module {
     pub unsafe fn from_raw(context: &Context, raw: CUmodule) -> Self {
         let extent = Extent {
             size: usize::MAX,
-            traits: Traits::READS_CONFLICT,
+            flags: MemoryFlags::READS_CONFLICT,
             ..Extent::default()
         };
         // SAFETY: the caller hands the module over; only its globals' ranges are ever used.
         let memory = unsafe {
-            Shared::new(
+            RecordRef::new(
                 extent,
                 &Pending::new(),
                 Loaded(

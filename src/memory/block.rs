@@ -1,7 +1,7 @@
 //! Untyped memory, as allocators pass it around.
 
 use super::kind::{Class, Kind};
-use crate::stream::track::{Extent, Traits};
+use crate::track::{Extent, MemoryFlags};
 use crate::{Error, ErrorKind, Pending, Result};
 use std::alloc::Layout;
 
@@ -44,7 +44,7 @@ impl Block {
     #[inline]
     #[must_use]
     pub fn with_tag(mut self, tag: u64) -> Self {
-        self.extent.traits.remove(Traits::ATTACHABLE);
+        self.extent.flags.remove(MemoryFlags::ATTACHABLE);
         self.tag = tag;
         self
     }
@@ -71,7 +71,7 @@ impl Block {
         } else {
             whole.host.checked_add(offset)?
         };
-        part.extent.traits = whole.traits - Traits::ATTACHABLE;
+        part.extent.flags = whole.flags - MemoryFlags::ATTACHABLE;
         Some(part)
     }
 
@@ -120,7 +120,7 @@ impl Block {
             Class::Pinned => {}
             Class::Managed => {
                 extent.host = extent.address as usize;
-                extent.traits |= Traits::MANAGED;
+                extent.flags |= MemoryFlags::MANAGED;
             }
         }
         extent

@@ -3,7 +3,7 @@
 use super::block::layout_of;
 use super::{Allocator, Block, Kind, OnDevice, Span, lends_host_slices, lends_views};
 use crate::error::attempt;
-use crate::stream::track::{Backing, Extent, Shared};
+use crate::track::{Backing, Extent, RecordRef};
 use crate::{Context, Error, ErrorKind, Pending, Rejected, Result, Stream};
 use bytemuck::Pod;
 use std::{alloc::Layout, marker::PhantomData};
@@ -68,7 +68,7 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     ///
     /// `memory` must be new, of kind `K`, and hold `len` aligned elements.
     #[inline]
-    unsafe fn over(memory: Shared, len: usize) -> Self {
+    unsafe fn over(memory: RecordRef, len: usize) -> Self {
         // SAFETY: the caller's promise.
         let span = unsafe { Span::new(memory, 0, len) };
         Self { span }
@@ -153,7 +153,7 @@ impl<A: Allocator<K>, K: Kind> Allocated<A, K> {
     /// Allocates, and makes the record. Unlike a block or a buffer, that is returned in registers.
     #[inline]
     #[track_caller]
-    fn obtain(allocator: A, layout: Layout, stream: &Stream) -> Result<Shared> {
+    fn obtain(allocator: A, layout: Layout, stream: &Stream) -> Result<RecordRef> {
         // A closure would hide the call site from the allocator.
         let block = if layout.size() == 0 {
             Block::new(0, 0)
@@ -170,15 +170,15 @@ impl<A: Allocator<K>, K: Kind> Allocated<A, K> {
     ///
     /// As for [`Buffer::from_raw`].
     #[inline(always)]
-    unsafe fn adopt(allocator: A, block: Block) -> Shared {
+    unsafe fn adopt(allocator: A, block: Block) -> RecordRef {
         let backing = Self {
             allocator,
             extent: block.extent,
             tag: block.tag,
             kind: PhantomData,
         };
-        // SAFETY: the allocator's contract is that of `Shared::new`.
-        unsafe { Shared::new(block.extent_as::<K>(), &block.pending, backing) }
+        // SAFETY: the allocator's contract is that of `RecordRef::new`.
+        unsafe { RecordRef::new(block.extent_as::<K>(), &block.pending, backing) }
     }
 
     /// None for the empty block, which never came from the allocator.

@@ -3,7 +3,7 @@
 use super::block::layout_of;
 use super::{Block, Kind, OnDevice, Span, lends_host_slices, lends_views};
 use crate::error::attempt;
-use crate::stream::track::{Backing, Shared, Traits};
+use crate::track::{Backing, MemoryFlags, RecordRef};
 use crate::{Context, ErrorKind, Pending, Rejected, Result};
 use bytemuck::Pod;
 
@@ -31,11 +31,11 @@ impl<T: Pod, K: Kind> Foreign<T, K> {
     pub unsafe fn from_raw(context: &Context, block: Block, len: usize) -> Result<Self> {
         block.check_holds(layout_of::<T>(len)?)?;
         let mut extent = block.extent_as::<K>();
-        extent.traits |= Traits::SCOPED;
+        extent.flags |= MemoryFlags::SCOPED;
         // SAFETY: the caller's promise, and the check above.
         let span = unsafe {
             Span::new(
-                Shared::new(extent, block.pending(), Loan(context.clone())),
+                RecordRef::new(extent, block.pending(), Loan(context.clone())),
                 0,
                 len,
             )

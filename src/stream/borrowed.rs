@@ -1,6 +1,6 @@
 //! Streams that this crate does not own: the default ones, and other libraries'.
 
-use super::order::{Mode, Queue, Service};
+use super::order::{InternalStream, Mode, RawStream};
 use super::{End, Stream};
 use crate::sys::{self, CUstream};
 use crate::{AsContext, Context, Result};
@@ -21,14 +21,14 @@ impl Context {
     /// The legacy default stream, on which the calls that take no stream run.
     #[doc(alias = "CU_STREAM_LEGACY")]
     pub fn legacy_stream(&self) -> Result<BorrowedStream> {
-        Stream::service(self, Service::Legacy).map(BorrowedStream)
+        Stream::internal(self, InternalStream::Legacy).map(BorrowedStream)
     }
 
     /// The calling thread's default stream.
     #[doc(alias = "CU_STREAM_PER_THREAD")]
     pub fn per_thread_stream(&self) -> Result<PerThreadStream> {
         self.driver().check_usable()?;
-        let stream = Stream::start(self, Queue::new(sys::CU_STREAM_PER_THREAD), End::Borrow);
+        let stream = Stream::start(self, RawStream::new(sys::CU_STREAM_PER_THREAD), End::Borrow);
         Ok(PerThreadStream(stream, PhantomData))
     }
 }
@@ -46,7 +46,7 @@ impl BorrowedStream {
     pub unsafe fn from_raw(context: &Context, raw: CUstream) -> Result<Self> {
         context.driver().check_usable()?;
         context.driver().expect_foreign_captures();
-        let queue = Queue::new(raw);
+        let queue = RawStream::new(raw);
         if queue.mode == Mode::Legacy {
             return context.legacy_stream();
         }

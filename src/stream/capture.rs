@@ -1,11 +1,11 @@
 //! Recording a stream's work instead of running it.
 
-use super::order::{Mode, Queue, Registry};
-use super::track::Uses;
+use super::order::{ContextStreams, Mode, RawStream};
 use super::{End, Stream};
 use crate::context::Owned;
 use crate::driver::{output, retry};
 use crate::sys::{self, CUgraph, Handle};
+use crate::track::GraphAccesses;
 use crate::{Driver, Result};
 
 /// A private stream in capture. Dropping it ends the capture and discards the graph.
@@ -20,10 +20,10 @@ impl Capture {
     pub(crate) fn begin(like: &Stream) -> Result<Self> {
         like.check_usable()?;
         let context = like.context();
-        let raw = Registry::of(context).create_stream(like.priority()?)?;
+        let raw = ContextStreams::of(context).create_stream(like.priority()?)?;
         // SAFETY: the stream is new.
         let owned = unsafe { Owned::new(context, raw, Some(Driver::stream_destroy)) };
-        let queue = Queue {
+        let queue = RawStream {
             handle: Handle(raw),
             mode: Mode::Capturing,
         };
@@ -44,7 +44,7 @@ impl Capture {
     }
 
     /// The graph, and the memory that it uses.
-    pub(crate) fn finish(mut self) -> Result<(Owned<CUgraph>, Uses)> {
+    pub(crate) fn finish(mut self) -> Result<(Owned<CUgraph>, GraphAccesses)> {
         let graph = self.end()?;
         let recorder = self.stream.recorder.take().unwrap_or_default();
         Ok((graph, recorder.into_uses()))

@@ -1,6 +1,6 @@
 //! Making streams, and waiting for all of a context's.
 
-use super::order::{Queue, Registry, Service};
+use super::order::{ContextStreams, InternalStream, RawStream};
 use super::{End, Stream};
 use crate::context::Owned;
 use crate::sys::CUstream;
@@ -19,7 +19,7 @@ impl Context {
     #[doc(alias = "cuStreamCreateWithPriority")]
     pub fn stream_with_priority(&self, priority: i32) -> Result<Stream> {
         self.driver().check_usable()?;
-        let raw = Registry::of(self).create_stream(priority)?;
+        let raw = ContextStreams::of(self).create_stream(priority)?;
         // SAFETY: the stream is new.
         unsafe { Stream::from_raw(self, raw) }
     }
@@ -40,7 +40,7 @@ impl Context {
     #[doc(alias = "cuCtxSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         self.driver().check_usable()?;
-        if Registry::of(self).has_captures() {
+        if ContextStreams::of(self).has_captures() {
             return Err(crate::Error::new(
                 crate::ErrorKind::Capture,
                 "waiting for the whole context would break a capture in it; synchronize streams instead",
@@ -51,12 +51,12 @@ impl Context {
 
     /// Waits for this crate's streams, but for those that are lent, captured or another thread's.
     pub(crate) fn wait_for_most_streams(&self) {
-        Registry::of(self).wait_for_most();
+        ContextStreams::of(self).wait_for_most();
     }
 
     /// The last resort of a wait that must not fail.
     pub(crate) fn synchronize_despite_captures(&self) -> Result<()> {
-        Registry::of(self).synchronize()?;
+        ContextStreams::of(self).synchronize()?;
         self.driver().release_deferred();
         Ok(())
     }
@@ -87,7 +87,7 @@ impl Stream {
     /// `raw` must be a live stream of `context`, which nothing else destroys.
     pub unsafe fn from_raw(context: &Context, raw: CUstream) -> Result<Self> {
         context.driver().check_usable()?;
-        let queue = Queue::new(raw);
+        let queue = RawStream::new(raw);
         if queue.mode != super::Mode::Explicit {
             return Err(crate::Error::invalid(
                 "a default stream cannot be owned; borrow it",
@@ -98,20 +98,20 @@ impl Stream {
         Ok(Self::start(context, queue, End::Destroy(owned)))
     }
 
-    pub(super) fn start(context: &Context, queue: Queue, end: End) -> Self {
+    pub(super) fn start(context: &Context, queue: RawStream, end: End) -> Self {
         Self {
             context: context.clone(),
-            lane: Registry::of(context).start(queue),
+            state: ContextStreams::of(context).start(queue),
             end,
             recorder: None,
         }
     }
 
-    pub(crate) fn service(context: &Context, service: Service) -> Result<Self> {
+    pub(crate) fn internal(context: &Context, which: InternalStream) -> Result<Self> {
         context.driver().check_usable()?;
         Ok(Self {
             context: context.clone(),
-            lane: Registry::of(context).service(service)?,
+            state: ContextStreams::of(context).internal(which)?,
             end: End::Nothing,
             recorder: None,
         })

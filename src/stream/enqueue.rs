@@ -1,7 +1,7 @@
 //! The one door through which work that touches memory is queued: wait, queue, stamp.
 
-use super::track::{Access, Region, Traits};
 use crate::sys::CUstream;
+use crate::track::{Access, MemoryFlags, Region};
 use crate::{Driver, ErrorKind, Fence, Result, Stream};
 use smallvec::SmallVec;
 use std::fmt;
@@ -105,7 +105,7 @@ impl<'a> Enqueue<'a> {
         self.eager |= region.memory.order(self.stream, region.range(), access)?;
         self.eager |= access.is_copy() && region.memory.is_on_host();
         // The end of a borrow cannot be put off, and a stream in capture takes no late event.
-        self.eager |= region.memory.extent().traits.contains(Traits::SCOPED)
+        self.eager |= region.memory.extent().flags.contains(MemoryFlags::SCOPED)
             && self.stream.context.driver().has_foreign_captures();
         Ok(region.address())
     }
@@ -128,7 +128,7 @@ impl<'a> Enqueue<'a> {
         mut call: impl FnMut(&Driver, CUstream) -> Result<R>,
     ) -> Result<R> {
         let stream = self.stream;
-        (stream.lane.queue).call_in_context(stream.context().native(), &mut call)
+        (stream.state.raw).call_in_context(stream.context().native(), &mut call)
     }
 
     /// Waits for the stream, so that the driver no longer has a plain slice that was given to it.
@@ -148,7 +148,7 @@ impl<'a> Enqueue<'a> {
         };
         if over(Err(first.clone()))
             || over(self.stream.drain().map(drop))
-            || over(super::Registry::of(self.stream.context()).synchronize())
+            || over(super::ContextStreams::of(self.stream.context()).synchronize())
         {
             return Err(first);
         }

@@ -1,6 +1,6 @@
 //! Another library's stream, whose handle is good only for the length of each call.
 
-use super::order::{Mode, Queue};
+use super::order::{Mode, RawStream};
 use super::{End, Fence, Stream};
 use crate::driver::output;
 use crate::sys::{self, CUstream, Function, Handle};
@@ -40,9 +40,9 @@ impl LentStream {
     #[doc(alias = "cuStreamGetCtx")]
     pub unsafe fn new(context: &Context, raw: CUstream) -> Result<Self> {
         context.driver().expect_foreign_captures();
-        let queue = Queue {
+        let queue = RawStream {
             mode: Mode::Lent,
-            ..Queue::new(raw)
+            ..RawStream::new(raw)
         };
         let numbered = context.driver().has(Function::stream_get_id);
         let identity = identify(context, queue.handle, numbered)?.into();
@@ -67,7 +67,7 @@ impl LentStream {
     pub unsafe fn lend(&self) -> Result<&Stream> {
         let identity = identify(
             &self.stream.context,
-            self.stream.lane.queue.handle,
+            self.stream.state.raw.handle,
             self.numbered,
         )?;
         if identity == UNKNOWN || identity != self.identity.load(Acquire) {
@@ -85,8 +85,8 @@ impl LentStream {
 
     #[cold]
     fn pass_to(&self, identity: u64) -> Result<()> {
-        check_context(&self.stream.context, &self.stream.lane.queue)?;
-        self.stream.lane.timeline.follow_predecessors()?;
+        check_context(&self.stream.context, &self.stream.state.raw)?;
+        self.stream.state.timeline.follow_predecessors()?;
         self.identity.store(identity, Release);
         Ok(())
     }
@@ -95,7 +95,7 @@ impl LentStream {
 /// A number for the live stream of `handle`, which no other stream with that handle ever has.
 #[inline]
 fn identify(context: &Context, handle: Handle<CUstream>, numbered: bool) -> Result<u64> {
-    let queue = Queue {
+    let queue = RawStream {
         handle,
         mode: Mode::Lent,
     };
@@ -113,7 +113,7 @@ fn identify(context: &Context, handle: Handle<CUstream>, numbered: bool) -> Resu
 }
 
 /// The context's event would not cover a stream of another one.
-fn check_context(context: &Context, queue: &Queue) -> Result<()> {
+fn check_context(context: &Context, queue: &RawStream) -> Result<()> {
     let found = queue.call(context.native(), |driver, stream| {
         // SAFETY: the stream is alive, and the call writes one handle.
         output(|found| unsafe { driver.stream_get_ctx(stream, found) })

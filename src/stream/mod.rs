@@ -10,7 +10,6 @@ mod lent;
 #[cfg(all(test, loom))]
 mod models;
 mod order;
-pub(crate) mod track;
 mod turns;
 
 pub use borrowed::{BorrowedStream, PerThreadStream};
@@ -19,18 +18,18 @@ pub use enqueue::Enqueue;
 pub(crate) use enqueue::abort;
 pub use event::{Event, EventFlags};
 pub use lent::LentStream;
-pub(crate) use order::Service;
+pub(crate) use order::InternalStream;
 pub use order::{Fence, FenceFuture, Pending};
 
 use crate::context::Owned;
 use crate::driver::{Release, dispose, output};
 use crate::error::attempt;
 use crate::sys::CUstream;
+use crate::track::Recorder;
 use crate::{AsContext, Context, Device, Driver, Rejected, Result};
-use order::{Lane, Mode, Registry};
+use order::{ContextStreams, Mode, StreamState};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use track::Recorder;
 
 /// A queue of GPU work, which runs in order.
 ///
@@ -39,7 +38,7 @@ use track::Recorder;
 /// Dropping a stream does not wait for its work.
 pub struct Stream {
     context: Context,
-    lane: Lane,
+    state: StreamState,
     end: End,
     /// Present while this crate captures the stream.
     recorder: Option<Box<Recorder>>,
@@ -86,7 +85,7 @@ impl Stream {
     /// The stream's identity.
     #[inline]
     pub fn id(&self) -> StreamId {
-        self.lane.id
+        self.state.id
     }
 
     /// The stream's priority; lower numbers run first.
@@ -101,7 +100,7 @@ impl Stream {
     /// Everything queued so far. It makes no driver call, except on a per-thread stream.
     #[inline]
     pub fn fence(&self) -> Fence {
-        match self.lane.queue.mode {
+        match self.state.raw.mode {
             // No other thread could record the event later.
             Mode::PerThread(_) => self.eager_fence(),
             _ => self.lazy_fence(),
@@ -113,7 +112,7 @@ impl Stream {
     /// Waiting for this fence, or for any earlier work, then never includes later work. Call it
     /// between preparing memory and a long kernel, if another stream will need that memory.
     pub fn record(&self) -> Result<Fence> {
-        self.lane.timeline.record()
+        self.state.timeline.record()
     }
 
     /// Makes later work on this stream wait for `fence`. The host does not wait.
@@ -139,7 +138,7 @@ impl Stream {
     #[doc(alias = "cuStreamQuery")]
     pub fn is_done(&self) -> Result<bool> {
         self.check_usable()?;
-        let closed = self.lane.timeline.close_epoch();
+        let closed = self.state.timeline.close_epoch();
         // SAFETY: the stream is alive.
         let done = self.call(|driver, stream| unsafe { driver.stream_is_done(stream) })?;
         if done {
@@ -154,14 +153,14 @@ impl Stream {
     /// It makes no driver call, unless [`Driver::expect_foreign_captures`] is in effect.
     #[inline]
     pub fn check_usable(&self) -> Result<()> {
-        self.lane.queue.check(self.context.native())
+        self.state.raw.check(self.context.native())
     }
 
     /// The driver's handle, valid while the stream lives. Work queued through it counts as this
     /// stream's, but is not known to touch any memory: see [`enqueue`](Self::enqueue).
     #[inline]
     pub fn as_raw(&self) -> CUstream {
-        self.lane.queue.handle.0
+        self.state.raw.handle.0
     }
 
     /// Gives up ownership. The caller destroys the handle, and keeps its context alive until then.
@@ -181,12 +180,12 @@ impl Stream {
             let End::Destroy(owned) = &mut stream.end else {
                 return Ok(());
             };
-            let registry = Registry::of(&stream.context);
-            registry.end(stream.lane);
+            let streams = ContextStreams::of(&stream.context);
+            streams.end(stream.state);
             let destroyed = owned.destroy();
             match destroyed {
                 Ok(()) => stream.end = End::Nothing,
-                Err(_) => stream.lane.timeline = registry.start(stream.lane.queue).timeline,
+                Err(_) => stream.state.timeline = streams.start(stream.state.raw).timeline,
             }
             destroyed
         })
@@ -194,7 +193,7 @@ impl Stream {
 
     #[inline]
     pub(crate) fn lazy_fence(&self) -> Fence {
-        self.lane.timeline.fence()
+        self.state.timeline.fence()
     }
 
     /// A lazy fence is as correct as a recorded one, so a failure to record is not an error.
@@ -204,7 +203,7 @@ impl Stream {
 
     /// Waits for the stream, and returns a fence that has passed. It runs no user code.
     pub(crate) fn drain(&self) -> Result<Fence> {
-        let closed = self.lane.timeline.close_epoch();
+        let closed = self.state.timeline.close_epoch();
         let _relaxed = self.context.driver().relaxed_if_shared()?;
         // SAFETY: the stream is alive.
         self.call(|driver, stream| unsafe { driver.stream_synchronize(stream) })?;
@@ -215,11 +214,11 @@ impl Stream {
     /// Makes a driver call on the stream. `call` may run twice, the first time without effect.
     #[inline]
     pub(crate) fn call<R>(&self, call: impl FnMut(&Driver, CUstream) -> Result<R>) -> Result<R> {
-        self.lane.queue.call(self.context.native(), call)
+        self.state.raw.call(self.context.native(), call)
     }
 
     pub(crate) fn is_legacy(&self) -> bool {
-        self.lane.queue.mode == Mode::Legacy
+        self.state.raw.mode == Mode::Legacy
     }
 
     pub(crate) fn recorder(&self) -> Option<&Recorder> {
@@ -234,17 +233,17 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         match std::mem::replace(&mut self.end, End::Nothing) {
-            End::Destroy(owned) => dispose(Ending(owned, Some(self.lane))),
+            End::Destroy(owned) => dispose(Ending(owned, Some(self.state))),
             // This cannot be put off: the handle may be gone as soon as we return.
             End::Borrow if !self.context.driver().process().is_gone() => {
-                Registry::of(&self.context).end(self.lane);
+                ContextStreams::of(&self.context).end(self.state);
             }
             End::Borrow | End::Nothing => {}
         }
     }
 }
 
-struct Ending(Owned<CUstream>, Option<Lane>);
+struct Ending(Owned<CUstream>, Option<StreamState>);
 
 impl Release for Ending {
     fn driver(&self) -> &Driver {
@@ -252,15 +251,15 @@ impl Release for Ending {
     }
 
     fn release(&mut self) -> Result<()> {
-        if let Some(lane) = self.1 {
-            match lane.queue.check(self.0.context().native()) {
+        if let Some(state) = self.1 {
+            match state.raw.check(self.0.context().native()) {
                 Err(error)
                     if error.kind() == crate::ErrorKind::Capture
-                        && lane.queue.mode != Mode::Capturing =>
+                        && state.raw.mode != Mode::Capturing =>
                 {
                     return Err(error);
                 }
-                _ => Registry::of(self.0.context()).end(lane),
+                _ => ContextStreams::of(self.0.context()).end(state),
             }
             self.1 = None;
         }

@@ -21,7 +21,7 @@ impl Stream {
         &self,
         call: impl FnMut(&Driver, CUstream) -> Result<R>,
     ) -> Result<R> {
-        self.lane.timeline.in_turn(|| self.call(call))
+        self.state.timeline.in_turn(|| self.call(call))
     }
 }
 
@@ -31,7 +31,7 @@ impl Enqueue<'_> {
         &self,
         call: impl FnMut(&Driver, CUstream) -> Result<R>,
     ) -> Result<R> {
-        (self.stream().lane.timeline).in_turn(|| self.call_once(call))
+        (self.stream().state.timeline).in_turn(|| self.call_once(call))
     }
 }
 
@@ -48,7 +48,7 @@ mod tests {
         let simulator = stream.context().driver().simulator().unwrap();
         simulator.clear_calls();
         std::thread::scope(|scope| {
-            let worker = stream.lane.timeline.in_turn(|| {
+            let worker = stream.state.timeline.in_turn(|| {
                 let worker = scope.spawn(work);
                 std::thread::sleep(Duration::from_millis(30));
                 assert!(!simulator.calls().contains(&name), "{name}");

@@ -3,7 +3,7 @@
 use super::{Lent, LentMut, SharedStream};
 use crate::memory::foreign::end_borrow;
 use crate::memory::{Kind, View, ViewMut};
-use crate::stream::track::Access;
+use crate::track::Access;
 use crate::{Enqueue, Result};
 use ::cudarc::driver::{CudaStream, DriverError, SyncOnDrop};
 use bytemuck::Pod;

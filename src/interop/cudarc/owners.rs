@@ -2,7 +2,7 @@
 
 use super::SharedStream;
 use crate::memory::{Buffer, async_ops::AsyncAllocator, device::DeviceAllocator, pool::Pool};
-use crate::stream::track::Access;
+use crate::track::Access;
 use crate::{Error, ErrorKind, Rejected, Result};
 use ::cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
 use bytemuck::Pod;

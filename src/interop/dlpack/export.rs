@@ -5,7 +5,7 @@ use super::{Abi, Capsule, Tensor};
 use crate::driver::{Release, dispose};
 use crate::error::attempt;
 use crate::memory::{Class, Kind};
-use crate::stream::track::{Access, Region, Shared};
+use crate::track::{Access, RecordRef, Region};
 use crate::{Context, Driver, Error, ErrorKind, Rejected, Result, Stream};
 use bytemuck::Pod;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
@@ -177,7 +177,7 @@ struct Holder {
     /// The shape, and then the strides.
     numbers: Vec<i64>,
     /// A tensor begins where its memory does.
-    memory: Shared,
+    memory: RecordRef,
     bytes: usize,
     access: Access,
     /// The only stream of the consumer, if it has only one.

@@ -6,7 +6,7 @@ use super::tensor::check_shareable;
 use super::{Capsule, DataType, Element, Tensor};
 use crate::memory::pointer::{MemoryType, Pointer};
 use crate::memory::{Block, Class, Kind, Span, block::layout_of};
-use crate::stream::track::{Backing, Extent, Shared, Traits};
+use crate::track::{Backing, Extent, MemoryFlags, RecordRef};
 use crate::{Context, Error, ErrorKind, Pending, Rejected, Result, Stream};
 use bytemuck::Pod;
 
@@ -53,7 +53,7 @@ impl<T: Pod, K: Kind> Tensor<T, K> {
         // SAFETY: the caller's promise, and `examine` found `layout.len` aligned elements of kind `K`.
         let span = unsafe {
             Span::new(
-                Shared::new(extent, &stream.fence().into(), producer),
+                RecordRef::new(extent, &stream.fence().into(), producer),
                 0,
                 layout.len,
             )
@@ -92,7 +92,7 @@ fn examine<T, K: Kind>(
     block.check_holds(bytes)?;
     let mut extent = block.extent_as::<K>();
     // A slice may be a mutable one.
-    (extent.traits).set(Traits::READ_ONLY | Traits::NO_SLICES, read_only);
+    (extent.flags).set(MemoryFlags::READ_ONLY | MemoryFlags::NO_SLICES, read_only);
     Ok((layout, extent))
 }
 

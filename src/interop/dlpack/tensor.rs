@@ -6,7 +6,7 @@ use super::{DataType, Element};
 use crate::error::attempt;
 use crate::memory::{Buffer, Class, HostKind, Kind, OnDevice, Span};
 use crate::memory::{lends_host_slices, lends_views};
-use crate::stream::track::Traits;
+use crate::track::MemoryFlags;
 use crate::{Capabilities, Context, Error, ErrorKind, Rejected, Result};
 use bytemuck::Pod;
 
@@ -91,7 +91,7 @@ impl<T: Pod, K: Kind> Tensor<T, K> {
 
     /// Whether its producer forbids writing. Writes are then refused, and it lends no host slices.
     pub fn is_read_only(&self) -> bool {
-        (self.span.memory.extent().traits).contains(Traits::READ_ONLY)
+        (self.span.memory.extent().flags).contains(MemoryFlags::READ_ONLY)
     }
 
     /// Where the elements are, for `__dlpack_device__`.

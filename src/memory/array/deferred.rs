@@ -5,15 +5,15 @@ use super::storage::{Owner, Storage};
 use super::{Array, Descriptor, Element, MipmappedArray};
 use crate::driver::output;
 use crate::memory::virtual_memory::PhysicalMemory;
-use crate::stream::track::Shared;
 use crate::sys::{self, CUDA_ARRAY3D_DEFERRED_MAPPING};
+use crate::track::RecordRef;
 use crate::{AsContext, Capabilities, Rejected, Result, Stream};
 use std::{alloc::Layout, fmt};
 
 /// An [`Array`] or [`MipmappedArray`] without memory, which cannot be used until it is mapped.
 pub struct Deferred<A> {
     array: A,
-    memory: fn(&A) -> &Shared,
+    memory: fn(&A) -> &RecordRef,
 }
 
 impl<T: Element> Array<T> {

@@ -3,9 +3,9 @@
 use super::sparse::TileMap;
 use super::storage::{Owner, Storage};
 use crate::memory::virtual_memory::PhysicalMemory;
-use crate::stream::track::{Access, Region, Shared};
 use crate::sync::lock;
 use crate::sys::{self, CUarrayMapInfo};
+use crate::track::{Access, RecordRef, Region};
 use crate::{Error, ErrorKind, Result, Stream};
 
 /// What has been mapped into an array.
@@ -60,7 +60,7 @@ impl Pool<'_> {
 ///
 /// Each part must name only a subresource, within the array, and an offset within the pool's bytes.
 pub(super) unsafe fn queue(
-    memory: &Shared,
+    memory: &RecordRef,
     stream: &Stream,
     parts: &mut [CUarrayMapInfo],
     pool: Option<Pool<'_>>,

@@ -4,8 +4,8 @@ use super::storage::{Owner, Part, Storage, owns_array};
 use super::{ArrayView, ArrayViewMut, Descriptor, Element, RawArray};
 use crate::context::Owned;
 use crate::driver::output;
-use crate::stream::track::Shared;
 use crate::sys::{CUmipmappedArray, Handle};
+use crate::track::RecordRef;
 use crate::{AsContext, Context, Driver, Error, ErrorKind, Result};
 use std::{fmt, marker::PhantomData};
 
@@ -14,7 +14,7 @@ use std::{fmt, marker::PhantomData};
 /// Use of one level does not wait for use of another. Dropping it **waits for the whole device**,
 /// once no texture, surface or graph holds it.
 pub struct MipmappedArray<T: Element> {
-    pub(crate) memory: Shared,
+    pub(crate) memory: RecordRef,
     raw: Handle<CUmipmappedArray>,
     /// Never empty.
     levels: Vec<Part>,

@@ -3,8 +3,8 @@
 use super::storage::{Owner, Part, Storage, owns_array};
 use super::{ArrayView, ArrayViewMut, Descriptor, Element};
 use crate::driver::output;
-use crate::stream::track::Shared;
 use crate::sys::{self, CUarray, Handle};
+use crate::track::RecordRef;
 use crate::{AsContext, Context, Result};
 use std::{fmt, marker::PhantomData};
 
@@ -12,7 +12,7 @@ use std::{fmt, marker::PhantomData};
 ///
 /// Dropping it **waits for the whole device**, once no texture, surface or graph holds it.
 pub struct Array<T: Element> {
-    pub(super) memory: Shared,
+    pub(super) memory: RecordRef,
     part: Part,
     element: PhantomData<fn() -> T>,
 }

@@ -4,8 +4,8 @@ use super::descriptor::VIDEO_SINCE;
 use super::storage::{Owner, Part, Storage, owns_array};
 use super::{ArrayFlags, ArrayView, ArrayViewMut, Descriptor};
 use crate::driver::output;
-use crate::stream::track::Shared;
 use crate::sys::{self, CUarray, Handle};
+use crate::track::RecordRef;
 use crate::{AsContext, Capabilities, Context, Error, Result};
 use std::fmt;
 
@@ -13,7 +13,7 @@ use std::fmt;
 ///
 /// Dropping it **waits for the whole device**, once no texture, surface or graph holds it.
 pub struct PlanarArray {
-    memory: Shared,
+    memory: RecordRef,
     raw: Handle<CUarray>,
     planes: Box<[Part; 2]>,
 }

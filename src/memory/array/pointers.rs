@@ -1,8 +1,8 @@
 //! Array handles for work of other libraries.
 
 use super::{ArrayView, ArrayViewMut, Element};
-use crate::stream::track::Access;
 use crate::sys::CUarray;
+use crate::track::Access;
 use crate::{Enqueue, Result};
 
 impl<'a> Enqueue<'a> {

@@ -5,9 +5,9 @@ use super::storage::{Owner, Storage};
 use super::{Array, Descriptor, Element, MipmappedArray, RawArray};
 use crate::driver::output;
 use crate::memory::virtual_memory::PhysicalMemory;
-use crate::stream::track::Shared;
 use crate::sync::lock;
 use crate::sys::{self, CUDA_ARRAY3D_SPARSE, CUarrayMapInfo};
+use crate::track::RecordRef;
 use crate::{AsContext, Capabilities, Error, ErrorKind, Result, Stream};
 use std::collections::HashSet;
 
@@ -81,7 +81,11 @@ fn positions(
     })
 }
 
-fn query(memory: &Shared, descriptor: Descriptor, element_size: usize) -> Result<SparseProperties> {
+fn query(
+    memory: &RecordRef,
+    descriptor: Descriptor,
+    element_size: usize,
+) -> Result<SparseProperties> {
     let owner = &Storage::of(memory)?.owner;
     let raw: sys::CUDA_ARRAY_SPARSE_PROPERTIES = memory.context().call(|driver| {
         // SAFETY: `memory` keeps the array alive, and either call writes one description.

@@ -5,9 +5,9 @@ use super::mapping::Mapped;
 use super::{Descriptor, RawArray};
 use crate::context::Owned;
 use crate::driver::output;
-use crate::stream::track::{Backing, Extent, Region, Shared};
 use crate::sync::{Mutex, lock};
 use crate::sys::{self, CUarray, CUmipmappedArray, Handle};
+use crate::track::{Backing, Extent, RecordRef, Region};
 use crate::{Context, Driver, Error, ErrorKind, Pending, Result};
 
 pub(super) enum Owner {
@@ -34,7 +34,7 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    pub(super) fn of(memory: &Shared) -> Result<&Self> {
+    pub(super) fn of(memory: &RecordRef) -> Result<&Self> {
         memory
             .backing()
             .ok_or_else(|| Error::invalid("the memory is no array"))
@@ -44,7 +44,7 @@ impl Storage {
         owner: Owner,
         parts: usize,
         lender: Option<Box<dyn Send + Sync>>,
-    ) -> Shared {
+    ) -> RecordRef {
         let extent = Extent {
             size: parts,
             ..Extent::default()
@@ -52,7 +52,7 @@ impl Storage {
         // SAFETY: the extent has no address that could be used, and whoever made the owner vouched
         // that no work is using the array.
         unsafe {
-            Shared::new(
+            RecordRef::new(
                 extent,
                 &Pending::new(),
                 Self {
@@ -65,7 +65,7 @@ impl Storage {
     }
 
     /// Waits for all use, and gives up the handle.
-    pub(super) fn disown(memory: &mut Shared) -> Result<()> {
+    pub(super) fn disown(memory: &mut RecordRef) -> Result<()> {
         let storage = memory.backing_mut::<Self>()?;
         if storage.lender.is_some() || !lock(&storage.mapped).pools.is_empty() {
             return Err(Error::new(
@@ -132,7 +132,7 @@ impl Part {
     }
 
     /// This as part number `index` of `memory`.
-    pub(super) fn within<'a, T>(&self, memory: &'a Shared, index: usize) -> RawArray<'a> {
+    pub(super) fn within<'a, T>(&self, memory: &'a RecordRef, index: usize) -> RawArray<'a> {
         RawArray {
             handle: self.handle,
             descriptor: self.descriptor,

@@ -3,8 +3,8 @@
 use super::storage::Part;
 use super::{Descriptor, Element};
 use crate::driver::output;
-use crate::stream::track::Region;
 use crate::sys::{self, CUarray, Handle};
+use crate::track::Region;
 use crate::{Context, Error, ErrorKind, Result};
 use std::{fmt, marker::PhantomData};
 

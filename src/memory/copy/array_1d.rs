@@ -3,8 +3,8 @@
 use super::slices::is_staged;
 use crate::memory::array::{ArrayView, ArrayViewMut, Element, RawArray};
 use crate::memory::{Pinned, View, ViewMut};
-use crate::stream::track::{Access, Region};
 use crate::sys::{CUarray, c_void};
+use crate::track::{Access, Region};
 use crate::{Error, ErrorKind, Result, Stream};
 
 /// Some consecutive elements of a 1D array, within its bounds.

@@ -3,7 +3,7 @@
 use crate::driver::output;
 use crate::memory::view::check_lengths;
 use crate::memory::{Kind, View, ViewMut};
-use crate::stream::track::{Access, Region};
+use crate::track::{Access, Region};
 use crate::{Capabilities, Context, Enqueue, Error, ErrorKind, Result, Stream, sys};
 use std::{fmt, ptr::with_exposed_provenance_mut};
 

@@ -3,8 +3,8 @@
 use super::operand::{Side, Storage};
 use super::{Destination, Source};
 use crate::memory::kind::Class;
-use crate::stream::track::{Access, Region};
 use crate::sys::{self, CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER};
+use crate::track::{Access, Region};
 use crate::{Context, Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::ptr::{null_mut, with_exposed_provenance_mut};

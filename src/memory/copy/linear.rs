@@ -4,7 +4,7 @@ use super::route::Route;
 use crate::memory::kind::Class;
 use crate::memory::view::check_lengths;
 use crate::memory::{Kind, View, ViewMut};
-use crate::stream::track::{Access, Region};
+use crate::track::{Access, Region};
 use crate::{Enqueue, Result, Stream};
 use bytemuck::Pod;
 
@@ -89,7 +89,7 @@ pub(crate) fn queue_copy<'a>(
     );
     let bytes = to.bytes;
     let plain_host = |region: Region<'_>, class| {
-        class == Class::Pinned && region.memory.check_lendable().is_ok()
+        class == Class::Pinned && region.memory.check_borrowable().is_ok()
     };
     if plain_host(to, to_class) && plain_host(from, from_class) && !q.stream().is_capturing() {
         // The driver would do this one on the calling thread, after waiting for the stream.

@@ -8,7 +8,7 @@ use crate::memory::view::{Rows, Volume, check_lengths};
 use crate::memory::{
     Buffer, Kind, PitchedView, PitchedViewMut, View, ViewMut, VolumeView, VolumeViewMut,
 };
-use crate::stream::track::Region;
+use crate::track::Region;
 use bytemuck::Pod;
 use std::{fmt, marker::PhantomData, ops::RangeBounds};
 

@@ -4,7 +4,7 @@ use super::shaped::{Form, copy_shaped};
 use super::{Destination, Source};
 use crate::memory::view::check_lengths;
 use crate::memory::{View, ViewMut};
-use crate::stream::track::{Access, Region};
+use crate::track::{Access, Region};
 use crate::{Result, Stream};
 use bytemuck::Pod;
 

@@ -5,8 +5,8 @@ use crate::driver::output;
 use crate::memory::kind::Class;
 use crate::memory::view::check_lengths;
 use crate::memory::{Kind, View, ViewMut};
-use crate::stream::track::{Access, Region};
 use crate::sys::{self, c_void};
+use crate::track::{Access, Region};
 use crate::{Capabilities, Context, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 

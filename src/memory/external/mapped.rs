@@ -8,7 +8,7 @@ use crate::memory::allocator::free_after;
 use crate::memory::array::{Descriptor, Element, MipmappedArray};
 use crate::memory::block::layout_of;
 use crate::memory::{Block, OnDevice, Span, lends_views};
-use crate::stream::track::{Backing, Shared};
+use crate::track::{Backing, RecordRef};
 use crate::{Context, Pending, Rejected, Result, sys};
 use bytemuck::Pod;
 
@@ -109,7 +109,7 @@ impl<T: Pod> MappedBuffer<T> {
         // SAFETY: the caller's promise.
         let span = unsafe {
             Span::new(
-                Shared::new(block.extent_as::<OnDevice>(), block.pending(), mapping),
+                RecordRef::new(block.extent_as::<OnDevice>(), block.pending(), mapping),
                 0,
                 len,
             )

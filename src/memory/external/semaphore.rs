@@ -5,8 +5,8 @@ use super::handle::Raw;
 use crate::context::Owned;
 use crate::driver::output;
 use crate::error::attempt;
-use crate::stream::track::{Access, Backing, Extent, Region, Shared};
 use crate::sys::{self, CUexternalSemaphore, CUstream, Handle};
+use crate::track::{Access, Backing, Extent, RecordRef, Region};
 use crate::{AsContext, Capabilities, Context, Driver, Error, Pending, Rejected, Result, Stream};
 use smallvec::SmallVec;
 use std::fmt;
@@ -28,7 +28,7 @@ pub enum SemaphoreKind {
 /// Dropping it **blocks** until its queued signals and waits are complete.
 pub struct Semaphore {
     /// Records those, as uses of one made-up byte.
-    uses: Shared,
+    uses: RecordRef,
     raw: Handle<CUexternalSemaphore>,
     kind: SemaphoreKind,
 }
@@ -138,7 +138,7 @@ impl Semaphore {
             ..Extent::default()
         };
         // SAFETY: the extent has no address that could be used.
-        let uses = unsafe { Shared::new(extent, &Pending::new(), import) };
+        let uses = unsafe { RecordRef::new(extent, &Pending::new(), import) };
         Self {
             uses,
             raw: Handle(raw),

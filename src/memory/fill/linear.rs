@@ -4,7 +4,7 @@ use super::target::Target;
 use super::word::Word;
 use crate::memory::kind::Class;
 use crate::memory::{Kind, ViewMut};
-use crate::stream::track::Access;
+use crate::track::Access;
 use crate::{Result, Stream};
 use bytemuck::Pod;
 

@@ -6,7 +6,7 @@ use super::word::Word;
 use crate::memory::kind::Class;
 use crate::memory::view::Rows;
 use crate::memory::{Kind, PitchedViewMut};
-use crate::stream::track::Access;
+use crate::track::Access;
 use crate::{Result, Stream, sys};
 use bytemuck::Pod;
 

@@ -4,7 +4,7 @@
 use super::word::Word;
 use crate::memory::Kind;
 use crate::memory::kind::Class;
-use crate::stream::track::Region;
+use crate::track::Region;
 use crate::{Enqueue, Result};
 
 pub(super) struct Target<'q, 'a> {

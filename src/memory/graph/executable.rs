@@ -6,9 +6,9 @@ use super::{Graph, Node, Template, Work};
 use crate::context::Owned;
 use crate::driver::output;
 use crate::error::attempt;
-use crate::stream::track::Uses;
 use crate::sync::{Mutex, lock};
 use crate::sys::{self, CUgraphExec, Function};
+use crate::track::GraphAccesses;
 use crate::{Context, Driver, Error, ErrorKind, Rejected, Result, Stream};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr::null_mut};
@@ -24,7 +24,7 @@ pub struct Executable {
     template: Option<Arc<Template>>,
     plan: Box<Plan>,
     /// The plan's, worked out by the first launch after a change.
-    uses: OnceLock<Uses>,
+    uses: OnceLock<GraphAccesses>,
 }
 
 impl Graph {
@@ -170,7 +170,7 @@ impl Executable {
             handle: unsafe { Owned::new(context, raw, Some(Driver::graph_exec_destroy)) },
             turn: Mutex::new(()),
             template: None,
-            plan: Plan::new(Some(Uses::default())).into(),
+            plan: Plan::new(Some(GraphAccesses::default())).into(),
             uses: OnceLock::new(),
         }
     }

@@ -37,9 +37,10 @@ pub use work::Work;
 use crate::context::Owned;
 use crate::driver::output;
 use crate::error::attempt;
-use crate::stream::{Capture, track::Uses};
+use crate::stream::Capture;
 use crate::sync::{Mutex, lock};
 use crate::sys::CUgraph;
+use crate::track::GraphAccesses;
 use crate::{AsContext, Context, Driver, Error, ErrorKind, Rejected, Result, Stream};
 use plan::Plan;
 use std::{fmt, sync::Arc};
@@ -100,7 +101,7 @@ impl Graph {
         Ok(Self::with(handle, None))
     }
 
-    fn with(handle: Owned<CUgraph>, captured: Option<Uses>) -> Self {
+    fn with(handle: Owned<CUgraph>, captured: Option<GraphAccesses>) -> Self {
         let turn = Mutex::new(());
         Self {
             template: Arc::new(Template { handle, turn }),
@@ -117,7 +118,7 @@ impl Graph {
     pub unsafe fn from_raw(context: &Context, raw: CUgraph) -> Self {
         // SAFETY: the caller hands the graph over.
         let handle = unsafe { Owned::new(context, raw, Some(Driver::graph_destroy)) };
-        Self::with(handle, Some(Uses::default()))
+        Self::with(handle, Some(GraphAccesses::default()))
     }
 
     /// The context that the graph belongs to.

@@ -8,7 +8,7 @@ use crate::memory::block::layout_of;
 use crate::memory::copy::{Destination, Source};
 use crate::memory::pool::Statistics;
 use crate::memory::{OnDevice, Span, lends_views};
-use crate::stream::track::{Access, Backing, Extent, Held, Shared, Traits};
+use crate::track::{Access, Backing, Extent, Held, MemoryFlags, RecordRef};
 use crate::{AsContext, Capabilities, Context, Error, ErrorKind, Pending, Result, sys};
 use bytemuck::Pod;
 use std::sync::OnceLock;
@@ -117,7 +117,7 @@ impl Graph {
             address: request.dptr,
             host: 0,
             size,
-            traits: Traits::IN_GRAPH,
+            flags: MemoryFlags::IN_GRAPH,
         };
         let backing = InGraph {
             context,
@@ -125,7 +125,7 @@ impl Graph {
             free: OnceLock::new(),
         };
         // SAFETY: the extent is `len` aligned elements, which only nodes between allocation and free get.
-        let span = unsafe { Span::new(Shared::new(extent, &Pending::new(), backing), 0, len) };
+        let span = unsafe { Span::new(RecordRef::new(extent, &Pending::new(), backing), 0, len) };
         let written = (Held::new(span.region())?, Access::Write);
         self.plan.steps[node.position].holds.push(written);
         Ok(GraphBuffer { span, node })

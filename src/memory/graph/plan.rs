@@ -1,8 +1,8 @@
 //! What a graph's nodes use, and which follows which.
 
 use super::owned_memory::InGraph;
-use crate::stream::track::{Access, Held, Region, Uses};
 use crate::sys::{CUgraphNode, Handle};
+use crate::track::{Access, GraphAccesses, Held, Region};
 use crate::{Context, Error, Result};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -48,7 +48,7 @@ pub(super) struct Step {
 pub(super) struct Plan {
     pub(super) id: u64,
     /// The nodes that the graph began with, which all steps follow.
-    pub(super) captured: Option<Uses>,
+    pub(super) captured: Option<GraphAccesses>,
     pub(super) steps: Vec<Step>,
 }
 
@@ -67,7 +67,7 @@ fn overlap(a: Region<'_>, b: Region<'_>) -> bool {
 }
 
 impl Plan {
-    pub(super) fn new(captured: Option<Uses>) -> Self {
+    pub(super) fn new(captured: Option<GraphAccesses>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self {
             id: NEXT.fetch_add(1, Relaxed),
@@ -180,7 +180,7 @@ impl Plan {
     }
 
     /// What a launch does to memory outside the graph.
-    pub(super) fn uses(&self) -> Uses {
+    pub(super) fn uses(&self) -> GraphAccesses {
         let mut uses = self.captured.clone().unwrap_or_default();
         uses.waits_for_flags |= self.count(NodeKind::ValueBatch) > 0;
         for step in &self.steps {

@@ -5,8 +5,8 @@ use crate::error::attempt;
 use crate::memory::block::layout_of;
 use crate::memory::pointer::Pointer;
 use crate::memory::{Block, Kind, OnDevice, Span, lends_views};
-use crate::stream::track::{Backing, Region, Shared, Traits};
 use crate::sys::CUdeviceptr;
+use crate::track::{Backing, MemoryFlags, RecordRef, Region};
 use crate::{Context, Error, ErrorKind, Pending, Rejected, Result};
 use bytemuck::Pod;
 
@@ -67,8 +67,8 @@ pub(crate) trait Source: Send + Sync + 'static {
     }
 
     /// What is unusual about the memory.
-    fn traits(&self) -> Traits {
-        Traits::NO_SLICES
+    fn flags(&self) -> MemoryFlags {
+        MemoryFlags::NO_SLICES
     }
 }
 
@@ -141,14 +141,14 @@ impl<T: Pod, K: Kind> Imported<T, K> {
             .clone()
             .with_host_ptr(block.address() as *mut u8)
             .extent_as::<K>();
-        extent.traits |= source.traits();
+        extent.flags |= source.flags();
         let import = Import {
             source: Box::new(source),
             base: (block.size() != 0).then(|| block.base()),
             offset: block.tag(),
         };
         // SAFETY: the caller's promise; the host never borrows the bytes.
-        let span = unsafe { Span::new(Shared::new(extent, block.pending(), import), 0, len) };
+        let span = unsafe { Span::new(RecordRef::new(extent, block.pending(), import), 0, len) };
         Self { span }
     }
 

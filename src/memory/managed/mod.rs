@@ -10,7 +10,7 @@ mod advice;
 mod attributes;
 mod prefetch;
 
-pub use crate::stream::track::Attachment;
+pub use crate::track::Attachment;
 pub use advice::{Advice, advise};
 pub use attributes::{
     RangeAttributes, accessed_by, attributes, is_read_mostly, last_prefetch_location,
@@ -25,7 +25,7 @@ use super::allocator::free_after;
 use super::block::layout_of;
 use super::{Allocator, Block, Buffer, Location, Managed};
 use crate::driver::output;
-use crate::stream::track::Traits;
+use crate::track::MemoryFlags;
 use crate::{AsContext, Capabilities, Context, Error, Pending, Result, Stream, sys};
 use bytemuck::Pod;
 use std::alloc::Layout;
@@ -174,7 +174,7 @@ impl ManagedAllocator {
                 output(|address| unsafe { driver.mem_alloc_managed(address, bytes, flag) })
             })?;
             let mut block = Block::new(address, bytes);
-            (block.extent.host, block.extent.traits) = (address as usize, Traits::ATTACHABLE);
+            (block.extent.host, block.extent.flags) = (address as usize, MemoryFlags::ATTACHABLE);
             Ok(block)
         })
     }

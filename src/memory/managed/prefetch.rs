@@ -2,8 +2,8 @@
 
 use super::Place;
 use crate::memory::{Location, Managed, View, ViewMut};
-use crate::stream::track::{Access, Region};
 use crate::sys::{CUdeviceptr, CUmemLocation};
+use crate::track::{Access, Region};
 use crate::{Capabilities, Enqueue, Error, Result, Stream};
 use bytemuck::Pod;
 

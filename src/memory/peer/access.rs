@@ -1,7 +1,7 @@
 //! Enabling and ending peer access.
 
 use crate::error::attempt;
-use crate::stream::track::LinkHold;
+use crate::track::PeerAccessHold;
 use crate::{AsContext, Context, Error, ErrorKind, Rejected, Result};
 use std::fmt;
 
@@ -12,7 +12,7 @@ use std::fmt;
 /// used through it are dropped; the last of these drops **blocks** until that work is complete.
 /// Access that another library enabled first is left on.
 #[must_use = "the access lasts only while this lives; see `keep_enabled`"]
-pub struct PeerAccess(LinkHold);
+pub struct PeerAccess(PeerAccessHold);
 
 impl PeerAccess {
     /// Lets `context` use the present and future memory of `peer`. Devices that
@@ -31,7 +31,7 @@ impl PeerAccess {
                 ),
             ));
         }
-        let hold = LinkHold::new(context, peer);
+        let hold = PeerAccessHold::new(context, peer);
         hold.enable()?;
         Ok(Self(hold))
     }

@@ -6,7 +6,7 @@ use crate::error::attempt;
 use crate::memory::block::layout_of;
 use crate::memory::foreign::end_borrow;
 use crate::memory::{Block, Pinned, Span, ViewMut, lends_host_slices, lends_views};
-use crate::stream::track::{Backing, Shared, Traits};
+use crate::track::{Backing, MemoryFlags, RecordRef};
 use crate::{
     AsContext, Capabilities, Context, Driver, Error, ErrorKind, Pending, Rejected, Result, sys,
 };
@@ -50,8 +50,9 @@ pub fn register<T: Pod + Send + Sync>(
     let mut values = values.into();
     let (start, len) = (values.as_mut_ptr(), values.len());
     // SAFETY: the registration is given the vector below, and does not touch it until it ends.
-    let registered = refuse_io(flags)
-        .and_then(|()| unsafe { Registration::start(context, start, len, flags, Traits::empty()) });
+    let registered = refuse_io(flags).and_then(|()| unsafe {
+        Registration::start(context, start, len, flags, MemoryFlags::empty())
+    });
     match registered {
         Ok(registration) => Ok(registration.keeping(values)),
         Err(error) => Err(Rejected::new(values, error)),
@@ -77,7 +78,7 @@ pub fn register_scoped<T: Pod, R>(
             values.as_mut_ptr(),
             values.len(),
             flags,
-            Traits::SCOPED,
+            MemoryFlags::SCOPED,
         )
     }?;
     _scope =
@@ -125,7 +126,10 @@ impl<T: Pod> Registration<T> {
         owner: impl Send + Sync + 'static,
     ) -> Result<Self> {
         // SAFETY: the caller's promise.
-        Ok(unsafe { Self::start(context, start, len, flags, Traits::empty()) }?.keeping(owner))
+        Ok(
+            unsafe { Self::start(context, start, len, flags, MemoryFlags::empty()) }?
+                .keeping(owner),
+        )
     }
 
     /// Takes over a registration that the driver already has, to end it on drop.
@@ -197,21 +201,21 @@ impl<T: Pod> Registration<T> {
         start: *mut T,
         len: usize,
         flags: RegisterFlags,
-        traits: Traits,
+        memory_flags: MemoryFlags,
     ) -> Result<Self> {
         let layout = layout_of::<T>(len)?;
         let context = context.as_context()?;
         context.require(Capabilities::HOST_REGISTER | Capabilities::MAPPED_HOST_MEMORY)?;
         let mut block = Block::new(0, layout.size()).with_host_ptr(start.cast());
         block.check_holds(layout)?;
-        block.extent.traits = traits;
-        block
-            .extent
-            .traits
-            .set(Traits::NO_SLICES, flags.contains(RegisterFlags::IO_MEMORY));
+        block.extent.flags = memory_flags;
+        block.extent.flags.set(
+            MemoryFlags::NO_SLICES,
+            flags.contains(RegisterFlags::IO_MEMORY),
+        );
         if flags.contains(RegisterFlags::READ_ONLY) {
             context.require(Capabilities::READ_ONLY_HOST_REGISTER)?;
-            block.extent.traits |= Traits::READ_ONLY;
+            block.extent.flags |= MemoryFlags::READ_ONLY;
         }
         if layout.size() != 0 {
             let (host, flags) = (start.cast(), (flags | RegisterFlags::MAPPED).bits());
@@ -239,12 +243,17 @@ impl<T: Pod> Registration<T> {
         let backing = Registered {
             context: context.clone(),
             host: (block.size() != 0).then_some(block.extent.host),
-            scoped: block.extent.traits.contains(Traits::SCOPED),
+            scoped: block.extent.flags.contains(MemoryFlags::SCOPED),
             owner: None,
         };
         // SAFETY: the caller's promise.
-        let span =
-            unsafe { Span::new(Shared::new(block.extent, block.pending(), backing), 0, len) };
+        let span = unsafe {
+            Span::new(
+                RecordRef::new(block.extent, block.pending(), backing),
+                0,
+                len,
+            )
+        };
         Self { span }
     }
 

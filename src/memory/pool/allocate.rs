@@ -3,7 +3,7 @@
 use super::Pool;
 use crate::memory::kind::Class;
 use crate::memory::{Allocator, Block, Buffer, Kind, async_ops};
-use crate::stream::track::Traits;
+use crate::track::MemoryFlags;
 use crate::{Context, Error, ErrorKind, Pending, Result, Stream};
 use bytemuck::Pod;
 use std::alloc::Layout;
@@ -25,7 +25,7 @@ impl<K: Kind> Pool<K> {
         block.extent.host = address as usize;
         let reachable = self.is_accessible_from(&stream.device())?;
         if !reachable || stream.context() != &self.context {
-            block.extent.traits |= Traits::CHECK_ACCESS;
+            block.extent.flags |= MemoryFlags::CHECK_ACCESS;
         }
         if reachable {
             // SAFETY: the block is new, and allocated in this stream's order.

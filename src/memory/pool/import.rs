@@ -5,8 +5,8 @@ use super::{FabricHandle, PointerHandle, Pool, PoolHandle};
 use crate::driver::output;
 use crate::memory::ipc::{Imported, Source, explain_import};
 use crate::memory::{Block, Kind, OnDevice};
-use crate::stream::track::Traits;
 use crate::sys::{self, CUdeviceptr, CUmemoryPool, c_void};
+use crate::track::MemoryFlags;
 use crate::{AsContext, Capabilities, Context, Device, Error, ErrorKind, Rejected, Result};
 use bytemuck::Pod;
 use std::collections::BTreeMap;
@@ -258,8 +258,8 @@ impl<K: Kind> Source for ImportedPool<K> {
         Ok(())
     }
 
-    fn traits(&self) -> Traits {
-        Traits::NO_SLICES | Traits::CHECK_ACCESS
+    fn flags(&self) -> MemoryFlags {
+        MemoryFlags::NO_SLICES | MemoryFlags::CHECK_ACCESS
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{Condition, Flag, Reduction, Value, has_second_abi};
 use crate::memory::Kind;
-use crate::stream::track::{Access, Region};
 use crate::sys::{self, CUstreamBatchMemOpParams};
+use crate::track::{Access, Region};
 use crate::{Capabilities, Driver, Result, Stream};
 use std::fmt;
 

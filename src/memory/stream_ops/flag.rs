@@ -4,7 +4,7 @@ use super::Value;
 use crate::error::attempt;
 use crate::memory::kind::Class;
 use crate::memory::{Buffer, Kind, OnDevice, Pinned, View, device, pinned};
-use crate::stream::track::{Backing, Region, Shared, Traits};
+use crate::track::{Backing, MemoryFlags, RecordRef, Region};
 use crate::{AsContext, Context, Error, ErrorKind, Pending, Rejected, Result};
 use std::{fmt, marker::PhantomData};
 
@@ -16,7 +16,7 @@ use std::{fmt, marker::PhantomData};
 /// write queued elsewhere, waits for ever.
 pub struct Flag<V: Value, K: Kind = OnDevice> {
     /// Only ever stamped as read, so that uses hold up the free and nothing else.
-    memory: Shared,
+    memory: RecordRef,
     index: usize,
     value: PhantomData<fn() -> (V, K)>,
 }
@@ -66,7 +66,7 @@ impl<V: Value, K: Kind> Flag<V, K> {
             Class::Pinned => extent.host == 0 && !buffer.is_empty(),
             Class::Managed => true,
         };
-        let ready = if unfit || extent.traits.contains(Traits::READ_ONLY) {
+        let ready = if unfit || extent.flags.contains(MemoryFlags::READ_ONLY) {
             Err(Error::invalid(
                 "a flag must be in writable device memory, or in pinned memory that the host can reach",
             ))
@@ -76,11 +76,11 @@ impl<V: Value, K: Kind> Flag<V, K> {
         if let Err(error) = ready {
             return Err(Rejected::new(buffer, error));
         }
-        extent.traits = (extent.traits | Traits::NO_SLICES) - Traits::READS_CONFLICT;
+        extent.flags = (extent.flags | MemoryFlags::NO_SLICES) - MemoryFlags::READS_CONFLICT;
         let (len, context) = (buffer.len(), buffer.context().clone());
         // SAFETY: the buffer keeps the extent valid, and its work is complete.
         let memory = unsafe {
-            Shared::new(
+            RecordRef::new(
                 extent,
                 &Pending::new(),
                 Words {

@@ -29,7 +29,7 @@ pub use flag::Flag;
 pub use value::{Condition, Reduction, Value};
 
 use crate::memory::Kind;
-use crate::stream::track::Access;
+use crate::track::Access;
 use crate::{Driver, Result, Stream, Version};
 
 /// Whether the driver has the forms of these calls that need no system setting.

@@ -1,20 +1,20 @@
 //! What textures and surfaces have in common.
 
 use crate::context::Owned;
-use crate::stream::track::{Access, Backing, Extent, Held, Region, Shared};
+use crate::track::{Access, Backing, Extent, Held, RecordRef, Region};
 use crate::{Context, Driver, Enqueue, Pending, Result};
 use std::fmt;
 
 /// A handle with a usage record of its own, so that it outlives the kernels and graphs that name
 /// it, and waits for no other use of its memory.
 pub(super) struct Object {
-    record: Shared,
+    record: RecordRef,
     raw: u64,
     memory: Held,
 }
 
 /// The handle, the memory behind it, and the record of the object itself.
-pub(crate) type Parts<'a> = (u64, Region<'a>, &'a Shared);
+pub(crate) type Parts<'a> = (u64, Region<'a>, &'a RecordRef);
 
 struct Handle {
     owned: Owned<u64>,
@@ -52,7 +52,7 @@ impl Object {
             ..Extent::default()
         };
         // SAFETY: the extent has no address that could be used, and nothing uses the object yet.
-        let record = unsafe { Shared::new(extent, &Pending::new(), handle) };
+        let record = unsafe { RecordRef::new(extent, &Pending::new(), handle) };
         Self {
             record,
             raw,

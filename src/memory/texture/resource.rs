@@ -6,8 +6,8 @@ use crate::memory::array::{
 use crate::memory::device::PitchedBuffer;
 use crate::memory::view::check_alignment;
 use crate::memory::{Buffer, PitchedView, View};
-use crate::stream::track::Region;
 use crate::sys::{self, CUDA_RESOURCE_DESC, CUarray, CUdeviceptr, CUmipmappedArray};
+use crate::track::Region;
 use crate::{Attribute, Error, ErrorKind, Result};
 use std::fmt;
 

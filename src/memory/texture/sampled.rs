@@ -4,8 +4,8 @@ use super::object::{Object, Parts};
 use super::{Resource, ResourceView, Sampling, Source, ViewFormat};
 use crate::driver::output;
 use crate::error::attempt;
-use crate::stream::track::{Access, Held};
 use crate::sys::CUtexObject;
+use crate::track::{Access, Held};
 use crate::{Context, Driver, Enqueue, ErrorKind, Rejected, Result};
 
 /// Owns a texture object, and keeps its memory alive. Dropping it waits for the kernels that use it.

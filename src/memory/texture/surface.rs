@@ -5,8 +5,8 @@ use super::object::{Object, Parts};
 use crate::driver::output;
 use crate::error::attempt;
 use crate::memory::array::{ArrayFlags, ArrayViewMut, Element};
-use crate::stream::track::{Access, Held};
 use crate::sys::CUsurfObject;
+use crate::track::{Access, Held};
 use crate::{Context, Driver, Enqueue, Error, Rejected, Result};
 
 /// Owns a surface object, and keeps its array alive. Dropping it waits for the kernels that use it.

@@ -2,7 +2,7 @@
 
 use super::bounds::{check_alignment, or_panic, resolve};
 use crate::memory::{HostKind, Kind, OnDevice};
-use crate::stream::track::{Lend, Region};
+use crate::track::{HostBorrow, Region};
 use crate::{Context, Error, ErrorKind, Pending, Result};
 use bytemuck::Pod;
 use std::ops::{Range, RangeBounds};
@@ -184,7 +184,7 @@ fn cast_len<U>(region: Region<'_>) -> Result<usize> {
 }
 
 /// The host address of `region`, once the GPU's conflicting work on it is complete.
-fn lend<T>(region: Region<'_>, lend: Lend) -> Result<Option<*mut T>> {
+fn borrow<T>(region: Region<'_>, request: HostBorrow) -> Result<Option<*mut T>> {
     if region.bytes == 0 {
         return Ok(Some(NonNull::dangling().as_ptr()));
     }
@@ -192,7 +192,7 @@ fn lend<T>(region: Region<'_>, lend: Lend) -> Result<Option<*mut T>> {
     check_alignment(0, region.host().addr(), align_of::<T>())?;
     Ok(region
         .memory
-        .lend(region.range(), lend)?
+        .borrow(region.range(), request)?
         .then(|| region.host().cast()))
 }
 
@@ -213,18 +213,18 @@ impl<'a, T: Pod, K: Kind> View<'a, T, K> {
 impl<'a, T: Pod, K: HostKind> View<'a, T, K> {
     /// Waits for the GPU's writes to these elements, and lends them to the host.
     pub fn read(self) -> Result<&'a [T]> {
-        self.lend(true).map(Option::unwrap_or_default)
+        self.borrow_slice(true).map(Option::unwrap_or_default)
     }
 
     /// As [`read`](Self::read), but gives `None` rather than wait.
     pub fn try_read(self) -> Result<Option<&'a [T]>> {
-        self.lend(false)
+        self.borrow_slice(false)
     }
 
-    fn lend(self, blocks: bool) -> Result<Option<&'a [T]>> {
-        let start = lend(
+    fn borrow_slice(self, blocks: bool) -> Result<Option<&'a [T]>> {
+        let start = borrow(
             self.region,
-            Lend {
+            HostBorrow {
                 writes: false,
                 blocks,
             },
@@ -253,18 +253,18 @@ impl<T: Pod, K: Kind> ViewMut<'_, T, K> {
 impl<'a, T: Pod, K: HostKind> ViewMut<'a, T, K> {
     /// Waits for all the GPU's work on these elements, and lends them to the host.
     pub fn write(self) -> Result<&'a mut [T]> {
-        self.lend(true).map(Option::unwrap_or_default)
+        self.borrow_slice(true).map(Option::unwrap_or_default)
     }
 
     /// As [`write`](Self::write), but gives `None` rather than wait.
     pub fn try_write(self) -> Result<Option<&'a mut [T]>> {
-        self.lend(false)
+        self.borrow_slice(false)
     }
 
-    fn lend(self, blocks: bool) -> Result<Option<&'a mut [T]>> {
-        let start = lend(
+    fn borrow_slice(self, blocks: bool) -> Result<Option<&'a mut [T]>> {
+        let start = borrow(
             self.region,
-            Lend {
+            HostBorrow {
                 writes: true,
                 blocks,
             },

@@ -3,13 +3,13 @@
 use super::{View, ViewMut};
 use crate::memory::Kind;
 use crate::memory::kind::Class;
-use crate::stream::track::{Region, Shared};
+use crate::track::{RecordRef, Region};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
 /// Typed elements within a piece of memory that it holds.
 pub(crate) struct Span<T, K> {
-    pub(crate) memory: Shared,
+    pub(crate) memory: RecordRef,
     offset: usize,
     len: usize,
     element: PhantomData<fn() -> (T, K)>,
@@ -21,7 +21,7 @@ impl<T: Pod, K: Kind> Span<T, K> {
     /// From byte `offset` on, `memory` must hold `len` aligned elements of kind `K`. If the host can
     /// borrow them, no other span may.
     #[inline]
-    pub(crate) unsafe fn new(memory: Shared, offset: usize, len: usize) -> Self {
+    pub(crate) unsafe fn new(memory: RecordRef, offset: usize, len: usize) -> Self {
         Self {
             memory,
             offset,
@@ -43,7 +43,7 @@ impl<T: Pod, K: Kind> Span<T, K> {
     #[inline]
     pub(crate) fn view(&self) -> View<'_, T, K> {
         if K::CLASS == Class::Managed {
-            self.memory.end_loans(false);
+            self.memory.end_borrows(false);
         }
         // SAFETY: the promise made to `new`, and the view borrows `self`.
         unsafe { View::new(self.region(), self.len) }
@@ -52,7 +52,7 @@ impl<T: Pod, K: Kind> Span<T, K> {
     #[inline]
     pub(crate) fn view_mut(&mut self) -> ViewMut<'_, T, K> {
         if K::CLASS == Class::Managed {
-            self.memory.end_loans(true);
+            self.memory.end_borrows(true);
         }
         // SAFETY: the promise made to `new`, and the view borrows `self` exclusively.
         unsafe { ViewMut::new(self.region(), self.len) }

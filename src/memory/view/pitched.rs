@@ -3,7 +3,7 @@
 use super::bounds::{check_alignment, or_panic, resolve};
 use super::{View, ViewMut};
 use crate::memory::{Kind, OnDevice};
-use crate::stream::track::Region;
+use crate::track::Region;
 use crate::{Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::{fmt, marker::PhantomData, ops::RangeBounds};

@@ -2,7 +2,7 @@
 
 use super::{View, ViewMut};
 use crate::memory::{Kind, kind::Class};
-use crate::stream::track::{Access, Region};
+use crate::track::{Access, Region};
 use crate::{Enqueue, Result};
 use bytemuck::Pod;
 

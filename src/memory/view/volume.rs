@@ -3,7 +3,7 @@
 use super::bounds::{check_lengths, or_panic, resolve};
 use super::{PitchedView, PitchedViewMut, Rows, View, ViewMut};
 use crate::memory::{Kind, OnDevice};
-use crate::stream::track::Region;
+use crate::track::Region;
 use crate::{Error, Result};
 use bytemuck::Pod;
 use std::ops::{Range, RangeBounds};

@@ -2,8 +2,8 @@
 
 use crate::driver::output;
 use crate::memory::Location;
-use crate::stream::track::Shared;
 use crate::sys::{self, CUdeviceptr};
+use crate::track::RecordRef;
 use crate::{Context, Device, Error, Result};
 
 /// What a device may do with a mapping. Each includes those before it.
@@ -86,7 +86,7 @@ pub(crate) fn check_same_driver(
 /// Those bytes must be whole mappings, `old` must be true, and the caller must hold the memory's
 /// owner exclusively.
 pub(super) unsafe fn change(
-    memory: &mut Shared,
+    memory: &mut RecordRef,
     bytes: usize,
     device: &Device,
     (old, new): (AccessRights, AccessRights),

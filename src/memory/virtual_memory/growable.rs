@@ -9,8 +9,8 @@ use crate::error::attempt;
 use crate::memory::block::layout_of;
 use crate::memory::{Block, HostKind, Kind, Location, OnDevice, Pinned, Span};
 use crate::memory::{lends_host_slices, lends_views};
-use crate::stream::track::{Backing, Shared};
 use crate::sync::{Mutex, lock};
+use crate::track::{Backing, RecordRef};
 use crate::{AsContext, Context, Device, Error, ErrorKind, Pending, Rejected, Result};
 use bytemuck::Pod;
 
@@ -111,7 +111,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
             properties: Box::new(properties),
             rights: vec![own_rights(reservation.context())],
             // SAFETY: the caller's promise, and the span only ever covers what is mapped.
-            span: unsafe { Span::new(Shared::new(extent, pending, pieces), 0, 0) },
+            span: unsafe { Span::new(RecordRef::new(extent, pending, pieces), 0, 0) },
         }
     }
 

@@ -5,7 +5,7 @@ use super::{AccessRights, Claim, PhysicalMemory, Reservation, access};
 use crate::error::attempt;
 use crate::memory::view::check_alignment;
 use crate::memory::{Block, HostKind, Kind, OnDevice, Span, lends_host_slices, lends_views};
-use crate::stream::track::{Backing, Shared, Traits};
+use crate::track::{Backing, MemoryFlags, RecordRef};
 use crate::{Context, Device, Pending, Rejected, Result};
 use bytemuck::Pod;
 
@@ -65,7 +65,7 @@ impl Reservation {
         let rights = [own_rights(source.context)];
         let mapped = Mapped::new(self, offset, source, &rights)?;
         // SAFETY: the address is aligned, and device memory lends no slices.
-        Ok(unsafe { Mapping::own(mapped, Traits::empty(), &Pending::new()) })
+        Ok(unsafe { Mapping::own(mapped, MemoryFlags::empty(), &Pending::new()) })
     }
 
     fn map_claimed<T: Pod, K: Kind>(
@@ -86,10 +86,10 @@ pub(super) fn own_rights(context: &Context) -> (crate::memory::Location, AccessR
     ((&context.device()).into(), AccessRights::ReadWrite)
 }
 
-fn traits_of<K: Kind>(memory: &PhysicalMemory<K>) -> Traits {
+fn traits_of<K: Kind>(memory: &PhysicalMemory<K>) -> MemoryFlags {
     match memory.0.private {
-        true => Traits::empty(),
-        false => Traits::NO_SLICES,
+        true => MemoryFlags::empty(),
+        false => MemoryFlags::NO_SLICES,
     }
 }
 
@@ -97,12 +97,12 @@ impl<T: Pod, K: Kind> Mapping<T, K> {
     /// # Safety
     ///
     /// `mapped` must be memory of kind `K`, aligned for `T` and initialised if it lends slices.
-    unsafe fn own(mapped: Mapped, traits: Traits, pending: &Pending) -> Self {
+    unsafe fn own(mapped: Mapped, flags: MemoryFlags, pending: &Pending) -> Self {
         let len = mapped.size.checked_div(size_of::<T>()).unwrap_or(0);
         let mut extent = block_at(mapped.address, mapped.size).extent_as::<K>();
-        extent.traits = traits;
+        extent.flags = flags;
         // SAFETY: the caller's promise.
-        let span = unsafe { Span::new(Shared::new(extent, pending, mapped), 0, len) };
+        let span = unsafe { Span::new(RecordRef::new(extent, pending, mapped), 0, len) };
         Self { span }
     }
 
@@ -124,7 +124,13 @@ impl<T: Pod, K: Kind> Mapping<T, K> {
         let mapped = Mapped::describe(reservation, offset, source)?;
         check_alignment(mapped.address, 0, align_of::<T>())?;
         // SAFETY: the caller's promise, and the check above.
-        Ok(unsafe { Self::own(mapped, Traits::CHECK_ACCESS | Traits::NO_SLICES, pending) })
+        Ok(unsafe {
+            Self::own(
+                mapped,
+                MemoryFlags::CHECK_ACCESS | MemoryFlags::NO_SLICES,
+                pending,
+            )
+        })
     }
 
     /// Waits for the work on the mapping, as the memory can be mapped again afterwards, and gives

@@ -1,9 +1,9 @@
 //! The ordering code under `loom`, which tries each way in which a few threads can interleave.
 //! `.ci/loom` runs it.
 
+mod access_log;
 mod epochs;
 mod gpu;
-mod usage;
 
 use crate::memory::{Buffer, async_ops};
 use crate::{Context, Driver, Result, Stream};

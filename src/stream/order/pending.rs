@@ -1,6 +1,6 @@
 //! The work that may still be using a piece of memory.
 
-use super::{Fence, Service};
+use super::{Fence, InternalStream};
 use crate::sys::CUstream;
 use crate::{Context, Driver, ErrorKind, Result, Stream};
 use std::fmt;
@@ -156,7 +156,7 @@ impl Pending {
         if let Some(fence) = queued {
             return Ok(fence);
         }
-        let cleanup = Stream::service(context, Service::Cleanup)?;
+        let cleanup = Stream::internal(context, InternalStream::Cleanup)?;
         self.then_on(cleanup.lazy_fence(), context, &mut call)
     }
 

@@ -7,7 +7,7 @@
 //! epochs have passed, and its count goes on, so an old fence never speaks of the new stream.
 
 use super::event_pool::{EventPool, PooledEvent};
-use super::{Fence, Mode, Queue};
+use super::{Fence, Mode, RawStream};
 use crate::driver::{process::Process, retry};
 use crate::sync::{AtomicU64, FairLock, QuickLock, lock, static_mutex};
 use crate::sys::CUstream;
@@ -40,7 +40,7 @@ pub(crate) struct Timeline {
 struct State {
     events: Option<Arc<EventPool>>,
     /// None once the stream may no longer be used.
-    queue: Option<Queue>,
+    queue: Option<RawStream>,
     /// Earlier epochs belong to earlier streams.
     first_epoch: u64,
     /// In order of epoch.
@@ -66,7 +66,7 @@ struct Waited {
 }
 
 impl Timeline {
-    pub(super) fn start(events: &Arc<EventPool>, queue: Queue) -> &'static Self {
+    pub(super) fn start(events: &Arc<EventPool>, queue: RawStream) -> &'static Self {
         let unused = lock(&UNUSED).pop();
         let timeline = unused.unwrap_or_else(|| {
             Box::leak(Box::new(Self {
@@ -338,7 +338,7 @@ impl Timeline {
 
 impl State {
     #[inline]
-    fn usable(&self) -> Result<(&Arc<EventPool>, Queue)> {
+    fn usable(&self) -> Result<(&Arc<EventPool>, RawStream)> {
         let (Some(events), Some(queue)) = (&self.events, self.queue) else {
             return Err(self.failure.clone().unwrap_or_else(ended));
         };

@@ -5,8 +5,9 @@
 //! back before the GPU uses it, which is refused while a slice may still be alive.
 
 use super::ranges::{contains, hull, overlap, touch, without};
-use super::{Access, Memory, Traits};
-use crate::stream::Service;
+use super::{Access, MemoryFlags, Record};
+use crate::stream::InternalStream;
+use crate::sync::lock;
 use crate::{Capabilities, Context, Error, ErrorKind, Result, Stream, StreamId, sys};
 use std::ops::Range;
 
@@ -37,7 +38,7 @@ impl Attachment {
 }
 
 #[derive(Debug)]
-pub(super) struct Residency {
+pub(super) struct ManagedState {
     /// Whether the device lacks concurrent access.
     exclusive: bool,
     pub(super) chosen: Attachment,
@@ -47,12 +48,12 @@ pub(super) struct Residency {
     attached_on: Option<StreamId>,
     /// Uses between `enter` and `leave`.
     being_queued: usize,
-    shared_loan: bool,
-    mutable_loan: bool,
+    shared_borrow: bool,
+    mutable_borrow: bool,
     discarded: Vec<Range<usize>>,
 }
 
-impl Residency {
+impl ManagedState {
     pub(super) fn new(context: &Context) -> Self {
         Self {
             exclusive: !context
@@ -62,8 +63,8 @@ impl Residency {
             actual: None,
             attached_on: None,
             being_queued: 0,
-            shared_loan: false,
-            mutable_loan: false,
+            shared_borrow: false,
+            mutable_borrow: false,
             discarded: Vec::new(),
         }
     }
@@ -74,7 +75,7 @@ impl Residency {
 
     pub(super) fn enter(
         &mut self,
-        memory: &Memory,
+        memory: &Record,
         stream: &Stream,
         range: &Range<usize>,
         access: Access,
@@ -89,9 +90,9 @@ impl Residency {
         };
         if self.exclusive && !visible {
             if access.writes() && contains(range, &(0..memory.extent().size)) {
-                self.end_loans(true);
+                self.end_borrows(true);
             }
-            if !self.shared_loan && !self.mutable_loan {
+            if !self.shared_borrow && !self.mutable_borrow {
                 self.attach(memory, stream, Attachment::Global)?;
             } else if !access.is_copy() {
                 return Err(Error::new(
@@ -115,14 +116,14 @@ impl Residency {
     /// Attaching counts as a write of the whole allocation.
     pub(super) fn attach(
         &mut self,
-        memory: &Memory,
+        memory: &Record,
         stream: &Stream,
         to: Attachment,
     ) -> Result<()> {
         let extent = memory.extent();
         let Some(offset) = memory
             .tag()
-            .filter(|_| extent.traits.contains(Traits::ATTACHABLE))
+            .filter(|_| extent.flags.contains(MemoryFlags::ATTACHABLE))
         else {
             return Err(Error::new(
                 ErrorKind::Unsupported,
@@ -141,14 +142,14 @@ impl Residency {
         } else {
             stream.fence()
         };
-        memory.change_usage(|usage| usage.stamp(0..extent.size, true, fence));
+        memory.change_log(|log| log.stamp(0..extent.size, true, fence));
         (self.actual, self.attached_on) = (Some(to), Some(stream.id()));
         Ok(())
     }
 
-    pub(super) fn begin_lending(
+    pub(super) fn begin_borrow(
         &mut self,
-        memory: &Memory,
+        memory: &Record,
         range: &Range<usize>,
         writes: bool,
     ) -> Result<()> {
@@ -165,18 +166,18 @@ impl Residency {
             }
             self.attach(
                 memory,
-                &Stream::service(memory.context(), Service::Attach)?,
+                &Stream::internal(memory.context(), InternalStream::Attach)?,
                 Attachment::Host,
             )?;
         }
-        self.mutable_loan |= writes;
-        self.shared_loan |= !writes;
+        self.mutable_borrow |= writes;
+        self.shared_borrow |= !writes;
         Ok(())
     }
 
-    pub(super) fn end_loans(&mut self, shared_too: bool) {
-        self.mutable_loan = false;
-        self.shared_loan &= !shared_too;
+    pub(super) fn end_borrows(&mut self, shared_too: bool) {
+        self.mutable_borrow = false;
+        self.shared_borrow &= !shared_too;
     }
 
     pub(super) fn discard(&mut self, mut range: Range<usize>) {
@@ -207,7 +208,7 @@ impl Residency {
     /// # Safety
     ///
     /// Nothing else may be using `range` of `memory`.
-    pub(super) unsafe fn zero_discarded(&mut self, memory: &Memory, range: &Range<usize>) {
+    pub(super) unsafe fn zero_discarded(&mut self, memory: &Record, range: &Range<usize>) {
         for part in self.discarded_within(range) {
             let start =
                 std::ptr::with_exposed_provenance_mut::<u8>(memory.extent().host + part.start);
@@ -237,5 +238,76 @@ impl Residency {
                 ),
             )),
         }
+    }
+}
+
+impl Record {
+    /// Runs `change` on the state of managed memory; does nothing for other memory.
+    fn with_managed<R: Default>(&self, change: impl FnOnce(&mut ManagedState) -> R) -> R {
+        match &self.managed {
+            Some(managed) if !self.process.is_gone() => change(&mut lock(managed)),
+            _ => R::default(),
+        }
+    }
+
+    /// Notes that the owner has been borrowed again, which ends earlier mutable loans to the host,
+    /// and, if the new borrow is `exclusive`, shared ones too.
+    #[inline]
+    pub(crate) fn end_borrows(&self, exclusive: bool) {
+        if self.managed.is_some() {
+            self.with_managed(|managed| managed.end_borrows(exclusive));
+        }
+    }
+
+    pub(crate) fn attachment(&self) -> Attachment {
+        self.with_managed(|managed| managed.chosen)
+    }
+
+    /// Notes how new managed memory was allocated, and what its user asked for.
+    pub(crate) fn set_first_attachment(&self, actual: Attachment, chosen: Attachment) {
+        self.with_managed(|managed| managed.set_first(actual, chosen));
+    }
+
+    /// Changes the attachment. The caller holds the whole memory exclusively.
+    pub(crate) fn attach(&self, stream: &Stream, attachment: Attachment) -> Result<()> {
+        stream.check_usable()?;
+        self.admit(stream, self.extent.address, Access::Keep)?;
+        let mut result = Ok(());
+        self.with_managed(|managed| {
+            result = managed
+                .attach(self, stream, attachment)
+                .map(|()| managed.chosen = attachment);
+        });
+        result
+    }
+
+    /// Notes that `range` has no contents until it is written.
+    pub(crate) fn mark_discarded(&self, range: Range<usize>) {
+        self.with_managed(|managed| managed.discard(range));
+    }
+
+    /// The parts of `range` that have no contents.
+    pub(crate) fn discarded_within(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        self.with_managed(|managed| managed.discarded_within(&range).collect())
+    }
+
+    /// An allocator may lend the same bytes to the host again, so they must have stable contents.
+    #[inline]
+    pub(super) fn restore_discarded(&self) -> Result<()> {
+        match self.managed {
+            Some(_) if !self.released => self.zero_discarded(),
+            _ => Ok(()),
+        }
+    }
+
+    fn zero_discarded(&self) -> Result<()> {
+        if self.backing.reuses_memory() && self.with_managed(|managed| managed.has_discarded()) {
+            self.pending()?.wait()?;
+            // SAFETY: the last holder calls this, and the GPU is done with the memory.
+            self.with_managed(|managed| unsafe {
+                managed.zero_discarded(self, &(0..self.extent.size))
+            });
+        }
+        Ok(())
     }
 }

@@ -17,7 +17,7 @@ struct Use {
     writes: bool,
 }
 
-pub(super) struct Usage {
+pub(super) struct AccessLog {
     /// Oldest first.
     uses: List,
     eager_uses: usize,
@@ -29,7 +29,7 @@ enum List {
     Many(Vec<Use>),
 }
 
-impl Usage {
+impl AccessLog {
     /// Allocation counts as a write of everything.
     #[inline(always)]
     pub(super) fn new(size: usize, pending: &Pending) -> Self {
@@ -216,11 +216,11 @@ mod tests {
             .device(0)?
             .stream()?;
         let (early, late) = (stream.record()?, stream.record()?);
-        let mut usage = Usage::new(0, &Pending::new());
-        usage.stamp(0..1, true, late);
-        (1..=MOST_ENTRIES).for_each(|at| usage.stamp(2 * at..2 * at + 1, true, early));
-        assert_eq!(usage.uses.as_slice().len(), MOST_ENTRIES);
-        assert_eq!(usage.conflicts(&(0..1), false, None).fences(), [late]);
+        let mut log = AccessLog::new(0, &Pending::new());
+        log.stamp(0..1, true, late);
+        (1..=MOST_ENTRIES).for_each(|at| log.stamp(2 * at..2 * at + 1, true, early));
+        assert_eq!(log.uses.as_slice().len(), MOST_ENTRIES);
+        assert_eq!(log.conflicts(&(0..1), false, None).fences(), [late]);
         Ok(())
     }
 }

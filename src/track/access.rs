@@ -1,6 +1,6 @@
 //! One use of memory: which bytes, and in what way.
 
-use super::Shared;
+use super::RecordRef;
 use std::ops::Range;
 
 /// What queued work does with some bytes.
@@ -46,7 +46,7 @@ impl Access {
 /// Some bytes of one piece of memory: a view without its types.
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
-    pub(crate) memory: &'a Shared,
+    pub(crate) memory: &'a RecordRef,
     pub(crate) offset: usize,
     pub(crate) bytes: usize,
     /// False if the user orders this memory by hand.
@@ -55,7 +55,7 @@ pub(crate) struct Region<'a> {
 
 impl<'a> Region<'a> {
     #[inline]
-    pub(crate) fn new(memory: &'a Shared, offset: usize, bytes: usize) -> Self {
+    pub(crate) fn new(memory: &'a RecordRef, offset: usize, bytes: usize) -> Self {
         Self {
             memory,
             offset,

@@ -1,15 +1,15 @@
 //! What a sequence of work does to its memory, taken as one piece of work.
 
-use super::{Access, Region, Shared};
+use super::{Access, RecordRef, Region};
 use crate::{Enqueue, Result};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// The net use of each byte, however often the work touches it. It keeps the memory alive.
 #[derive(Clone, Default)]
-pub(crate) struct Uses {
+pub(crate) struct GraphAccesses {
     /// By the address of the memory's record.
-    memories: BTreeMap<usize, (Shared, Parts)>,
+    memories: BTreeMap<usize, (RecordRef, Parts)>,
     copies_host_memory: bool,
     pub(crate) waits_for_flags: bool,
 }
@@ -18,7 +18,7 @@ pub(crate) struct Uses {
 #[derive(Clone, Default)]
 struct Parts(BTreeMap<usize, (usize, Access)>);
 
-impl Uses {
+impl GraphAccesses {
     /// Adds work that follows all that was added before. The regions must be fit to keep.
     pub(crate) fn push(&mut self, work: &[(Region<'_>, Access)]) {
         // One piece of work may read a byte before it writes it.
@@ -30,7 +30,7 @@ impl Uses {
         }
     }
 
-    fn parts_of(&mut self, memory: &Shared) -> &mut Parts {
+    fn parts_of(&mut self, memory: &RecordRef) -> &mut Parts {
         let entry = self.memories.entry(memory.identity());
         &mut entry
             .or_insert_with(|| (memory.clone(), Parts::default()))
@@ -51,7 +51,7 @@ impl Uses {
     /// Where the device lacks concurrent managed access, no slice of the managed memory may be alive.
     pub(crate) unsafe fn enter<'a>(&'a self, queue: &mut Enqueue<'a>) -> Result<()> {
         for (memory, _) in self.memories.values() {
-            memory.end_loans(true);
+            memory.end_borrows(true);
         }
         if self.waits_for_flags {
             // Whoever will write a flag may first wait for earlier work.

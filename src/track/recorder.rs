@@ -1,13 +1,13 @@
 //! Uses of memory by work that runs later, and perhaps often: graphs, textures and tensor maps.
 
-use super::{Access, Region, Shared, Traits, Uses};
+use super::{Access, GraphAccesses, MemoryFlags, RecordRef, Region};
 use crate::sync::{Mutex, lock};
 use crate::{Error, Result};
 
 /// A region that keeps its memory alive.
 #[derive(Clone)]
 pub(crate) struct Held {
-    memory: Shared,
+    memory: RecordRef,
     offset: usize,
     bytes: usize,
     tracked: bool,
@@ -45,7 +45,7 @@ impl Held {
 
 /// Collects the uses of a stream that is being captured.
 #[derive(Default)]
-pub(crate) struct Recorder(Mutex<Uses>);
+pub(crate) struct Recorder(Mutex<GraphAccesses>);
 
 impl Recorder {
     /// Notes one piece of work, whose regions have passed [`Region::check_keepable`].
@@ -64,7 +64,7 @@ impl Recorder {
         lock(&self.0).waits_for_flags = true;
     }
 
-    pub(crate) fn into_uses(self) -> Uses {
+    pub(crate) fn into_uses(self) -> GraphAccesses {
         std::mem::take(&mut lock(&self.0))
     }
 }
@@ -72,7 +72,7 @@ impl Recorder {
 impl Region<'_> {
     /// Fails if the memory ends with a scope.
     pub(crate) fn check_keepable(&self) -> Result<()> {
-        if self.memory.extent().traits.contains(Traits::SCOPED) {
+        if self.memory.extent().flags.contains(MemoryFlags::SCOPED) {
             return Err(Error::invalid(
                 "memory that is only borrowed cannot be kept by a graph or texture; use an owned buffer",
             ));

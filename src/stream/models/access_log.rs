@@ -2,7 +2,7 @@
 
 use super::{bytes, check, streams, together};
 use crate::memory::{View, pinned};
-use crate::stream::track::Held;
+use crate::track::Held;
 
 #[test]
 fn a_write_follows_readers_on_two_threads() {

@@ -1,15 +1,15 @@
 //! Peer access from one context to another, which lasts while anything relies on it.
 
-use super::{Memory, usage::Usage};
+use super::{Record, access_log::AccessLog};
 use crate::driver::{Release, dispose};
 use crate::sync::{Mutex, lock};
 use crate::{Context, Driver, Error, ErrorKind, Pending, Result, sys};
 use std::sync::{Arc, PoisonError, Weak};
 
 /// The driver keeps one switch for each pair of contexts in the process.
-static LINKS: std::sync::Mutex<Vec<Weak<Link>>> = std::sync::Mutex::new(Vec::new());
+static ALL: std::sync::Mutex<Vec<Weak<PeerAccess>>> = std::sync::Mutex::new(Vec::new());
 
-struct Link {
+struct PeerAccess {
     user: Context,
     peer: Context,
     state: Mutex<State>,
@@ -20,77 +20,77 @@ struct State {
     holders: usize,
     /// False if it is off, or another library turned it on.
     enabled_here: bool,
-    /// Work on memory that no longer holds the link.
+    /// Work on memory that no longer holds the access.
     pending: Pending,
 }
 
 /// While this lives, the crate does not end the access of `user` to the memory of `peer`.
-pub(crate) struct LinkHold(Option<Hold>);
+pub(crate) struct PeerAccessHold(Option<Hold>);
 
-struct Hold(Arc<Link>);
+struct Hold(Arc<PeerAccess>);
 
-impl LinkHold {
+impl PeerAccessHold {
     /// It does not enable the access. The caller has checked that the process is usable.
     pub(crate) fn new(user: &Context, peer: &Context) -> Self {
-        let mut links = LINKS.lock().unwrap_or_else(PoisonError::into_inner);
-        links.retain(|link| link.strong_count() > 0);
+        let mut accesses = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        accesses.retain(|access| access.strong_count() > 0);
         // These are dropped after the lock, as one may be the last owner of its contexts.
-        let live: Vec<_> = links.iter().filter_map(Weak::upgrade).collect();
-        let found = (live.iter()).find(|link| link.user == *user && link.peer == *peer);
-        let link = found.cloned().unwrap_or_else(|| {
-            let link = Arc::new(Link {
+        let live: Vec<_> = accesses.iter().filter_map(Weak::upgrade).collect();
+        let found = (live.iter()).find(|access| access.user == *user && access.peer == *peer);
+        let access = found.cloned().unwrap_or_else(|| {
+            let access = Arc::new(PeerAccess {
                 user: user.clone(),
                 peer: peer.clone(),
                 state: Mutex::default(),
             });
-            links.push(Arc::downgrade(&link));
-            link
+            accesses.push(Arc::downgrade(&access));
+            access
         });
-        drop(links);
-        lock(&link.state).holders += 1;
-        Self(Some(Hold(link)))
+        drop(accesses);
+        lock(&access.state).holders += 1;
+        Self(Some(Hold(access)))
     }
 
-    fn link(&self) -> &Link {
+    fn access(&self) -> &PeerAccess {
         &self.0.as_ref().expect("only `drop` takes the hold").0
     }
 
     pub(crate) fn user(&self) -> &Context {
-        &self.link().user
+        &self.access().user
     }
 
     pub(crate) fn peer(&self) -> &Context {
-        &self.link().peer
+        &self.access().peer
     }
 
     pub(crate) fn enable(&self) -> Result<()> {
-        let link = self.link();
-        let mut state = lock(&link.state);
+        let access = self.access();
+        let mut state = lock(&access.state);
         if state.enabled_here {
             return Ok(());
         }
-        // SAFETY: the link keeps the peer's context alive.
+        // SAFETY: the access keeps the peer's context alive.
         let enable =
-            |driver: &Driver| unsafe { driver.ctx_enable_peer_access(link.peer.as_raw(), 0) };
-        match link.user.call(enable) {
+            |driver: &Driver| unsafe { driver.ctx_enable_peer_access(access.peer.as_raw(), 0) };
+        match access.user.call(enable) {
             Err(error) if error.has_status(sys::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => Ok(()),
             enabled => enabled.map(|()| state.enabled_here = true),
         }
     }
 
     fn is_enabled_here(&self) -> bool {
-        lock(&self.link().state).enabled_here
+        lock(&self.access().state).enabled_here
     }
 
     /// Keeps the access until `pending` is complete.
     fn outlast(&self, pending: &Pending) {
-        lock(&self.link().state).pending.merge(pending);
+        lock(&self.access().state).pending.merge(pending);
     }
 
     /// Ends the access now, unless something else holds it.
     pub(crate) fn disable(&mut self) -> Result<()> {
         self.user().driver().check_usable()?;
-        match self.link().disable_if_last(false)? {
+        match self.access().disable_if_last(false)? {
             true => Ok(()),
             false => Err(Error::new(
                 ErrorKind::InUse,
@@ -102,50 +102,57 @@ impl LinkHold {
     /// Leaves the access on for good.
     pub(crate) fn keep_enabled(&self) {
         if self.user().driver().check_usable().is_ok() {
-            lock(&self.link().state).enabled_here = false;
+            lock(&self.access().state).enabled_here = false;
         }
     }
 }
 
-impl Memory {
+impl Record {
     /// Runs the `check` that `user` can reach the memory, and keeps the peer access that made it so.
-    pub(super) fn through_link(
+    pub(super) fn through_peer_access(
         &self,
         user: &Context,
         check: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let is_held = || lock(&self.links).iter().any(|link| link.user() == user);
+        let is_held = || {
+            lock(&self.peer_accesses)
+                .iter()
+                .any(|access| access.user() == user)
+        };
         if self.is_on_host() || user.raw_device() == self.context().raw_device() || is_held() {
             return check();
         }
         // Taken first, so that the access cannot end between the answer and the work.
-        let link = LinkHold::new(user, self.context());
+        let access = PeerAccessHold::new(user, self.context());
         check()?;
-        if link.is_enabled_here() {
-            lock(&self.links).push(link);
+        if access.is_enabled_here() {
+            lock(&self.peer_accesses).push(access);
         }
         Ok(())
     }
 }
 
-impl<B: ?Sized> Drop for Memory<B> {
+impl<B: ?Sized> Drop for Record<B> {
     #[inline]
     fn drop(&mut self) {
-        let links = self.links.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if links.capacity() != 0 {
-            let_go(std::mem::take(&mut **links), &self.usage);
+        let accesses = self
+            .peer_accesses
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        if accesses.capacity() != 0 {
+            let_go(std::mem::take(&mut **accesses), &self.log);
         }
     }
 }
 
 #[cold]
-fn let_go(links: Vec<LinkHold>, usage: &Mutex<Usage>) {
-    for link in &links {
-        link.outlast(&lock(usage).all());
+fn let_go(accesses: Vec<PeerAccessHold>, log: &Mutex<AccessLog>) {
+    for access in &accesses {
+        access.outlast(&lock(log).all());
     }
 }
 
-impl Link {
+impl PeerAccess {
     /// Whether the caller was the last holder. If it `leaves`, it holds nothing after success.
     fn disable_if_last(&self, leaves: bool) -> Result<bool> {
         loop {
@@ -159,7 +166,7 @@ impl Link {
                     continue;
                 }
                 let peer = self.peer.as_raw();
-                // SAFETY: all work through the link is complete, and the lock keeps new work out.
+                // SAFETY: all work through the access is complete, and the lock keeps new work out.
                 let disable = |driver: &Driver| unsafe { driver.ctx_disable_peer_access(peer) };
                 self.user.call(disable)?;
                 state.enabled_here = false;
@@ -180,7 +187,7 @@ impl Release for Hold {
     }
 }
 
-impl Drop for LinkHold {
+impl Drop for PeerAccessHold {
     fn drop(&mut self) {
         if let Some(hold) = self.0.take() {
             dispose(hold);

@@ -3,25 +3,25 @@
 //! This is not an `Arc` because the last holder must be able to put the free off or leak the whole
 //! record, and because a sole holder should pay for no atomic write.
 
-use super::{Backing, Extent, Memory, spare};
+use super::{Backing, Extent, Record, spare};
 use crate::driver::{Release, dispose, process::Process};
 use crate::{Driver, Error, ErrorKind, Pending, Result, Stream};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::{mem::ManuallyDrop, ops::Deref, ptr::NonNull};
 
-pub(crate) struct Shared(NonNull<Memory>);
+pub(crate) struct RecordRef(NonNull<Record>);
 
-static_assertions::assert_impl_all!(Memory: Send, Sync);
-// SAFETY: this acts as an `Arc<Memory>`, and `Memory` is `Send` and `Sync`.
-unsafe impl Send for Shared {}
+static_assertions::assert_impl_all!(Record: Send, Sync);
+// SAFETY: this acts as an `Arc<Record>`, and `Record` is `Send` and `Sync`.
+unsafe impl Send for RecordRef {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Shared {}
+unsafe impl Sync for RecordRef {}
 
 // A panic leaves the record true: each change to it is made whole under a lock.
-impl std::panic::UnwindSafe for Shared {}
-impl std::panic::RefUnwindSafe for Shared {}
+impl std::panic::UnwindSafe for RecordRef {}
+impl std::panic::RefUnwindSafe for RecordRef {}
 
-impl Shared {
+impl RecordRef {
     /// # Safety
     ///
     /// `backing` must keep `extent` valid until it is released, and `pending` must cover all earlier
@@ -30,10 +30,10 @@ impl Shared {
     pub(crate) unsafe fn new<B: Backing>(extent: Extent, pending: &Pending, backing: B) -> Self {
         // A value that a panic would drop cannot stay in registers.
         let backing = ManuallyDrop::new(backing);
-        let record = spare::take::<Memory<B>>();
+        let record = spare::take::<Record<B>>();
         let backing = ManuallyDrop::into_inner(backing);
         // SAFETY: the storage is for this type, and ours alone.
-        unsafe { Memory::write(record, extent, pending, backing, Last::<B>::dispose) };
+        unsafe { Record::write(record, extent, pending, backing, Last::<B>::dispose) };
         Self(record)
     }
 
@@ -48,7 +48,7 @@ impl Shared {
     }
 
     #[inline]
-    fn sole(&mut self) -> Result<&mut Memory> {
+    fn sole(&mut self) -> Result<&mut Record> {
         self.process.check()?;
         if !self.is_sole() {
             return Err(Error::new(
@@ -102,18 +102,18 @@ impl Shared {
     }
 }
 
-impl<B: Backing + ?Sized> Memory<B> {
+impl<B: Backing + ?Sized> Record<B> {
     /// The caller has restored what was discarded.
     #[inline(always)]
     fn release(&mut self, stream: Option<&Stream>) -> Result<()> {
         if self.released {
             return Ok(());
         }
-        let usage = self
-            .usage
+        let log = self
+            .log
             .get_mut()
             .unwrap_or_else(std::sync::PoisonError::into_inner);
-        let pending = usage.all();
+        let pending = log.all();
         if let Some(stream) = stream {
             pending.order_before(stream)?;
         }
@@ -131,21 +131,21 @@ impl<B: Backing + ?Sized> Memory<B> {
 }
 
 /// Owns a record that has no holder left.
-struct Last<B>(NonNull<Memory<B>>);
+struct Last<B>(NonNull<Record<B>>);
 
-// SAFETY: this acts as a `Box<Memory<B>>`, which is `Send` as `Memory` is.
+// SAFETY: this acts as a `Box<Record<B>>`, which is `Send` as `Record` is.
 unsafe impl<B: Backing> Send for Last<B> {}
 
 impl<B: Backing> Last<B> {
     /// # Safety
     ///
-    /// `record` must come from `Shared::new::<B>`, and have no holder left.
+    /// `record` must come from `RecordRef::new::<B>`, and have no holder left.
     unsafe fn dispose(record: NonNull<()>) {
         dispose(Self(record.cast()));
     }
 
     #[inline]
-    fn memory(&self) -> &Memory<B> {
+    fn memory(&self) -> &Record<B> {
         // SAFETY: this owns the record.
         unsafe { self.0.as_ref() }
     }
@@ -154,7 +154,7 @@ impl<B: Backing> Last<B> {
 impl<B> Drop for Last<B> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: this owns the record, which `Shared::new` put in storage from `spare`.
+        // SAFETY: this owns the record, which `RecordRef::new` put in storage from `spare`.
         unsafe {
             self.0.drop_in_place();
             spare::give(self.0);
@@ -176,29 +176,29 @@ impl<B: Backing> Release for Last<B> {
     fn release(&mut self) -> Result<()> {
         // SAFETY: this owns the record, and is borrowed exclusively.
         let memory = unsafe { self.0.as_mut() };
-        (memory as &Memory).restore_discarded()?;
+        (memory as &Record).restore_discarded()?;
         memory.release(None)
     }
 }
 
-impl Deref for Shared {
-    type Target = Memory;
+impl Deref for RecordRef {
+    type Target = Record;
 
     #[inline]
-    fn deref(&self) -> &Memory {
+    fn deref(&self) -> &Record {
         // SAFETY: this holder keeps the record alive.
         unsafe { self.0.as_ref() }
     }
 }
 
-impl Clone for Shared {
+impl Clone for RecordRef {
     fn clone(&self) -> Self {
         self.holders.fetch_add(1, Relaxed);
         Self(self.0)
     }
 }
 
-impl Drop for Shared {
+impl Drop for RecordRef {
     #[inline]
     fn drop(&mut self) {
         if self.is_sole() || self.holders.fetch_sub(1, AcqRel) == 1 {

@@ -21,7 +21,7 @@ pub(crate) enum Mode {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Queue {
+pub(crate) struct RawStream {
     pub(crate) handle: Handle<CUstream>,
     pub(crate) mode: Mode,
 }
@@ -39,7 +39,7 @@ fn may_want_context(error: &Error) -> bool {
     .any(|status| error.has_status(status))
 }
 
-impl Queue {
+impl RawStream {
     pub(crate) fn new(raw: CUstream) -> Self {
         let (raw, mode) = match raw {
             _ if raw.is_null() || raw == sys::CU_STREAM_LEGACY => {

@@ -1,7 +1,7 @@
 //! The timelines of one context, from a stream's start until its last work is complete.
 
 use super::event_pool::EventPool;
-use super::{Fence, Mode, Queue, Timeline};
+use super::{Fence, Mode, RawStream, Timeline};
 use crate::context::Native;
 use crate::driver::{Release, dispose, output, retry};
 use crate::sync::{Mutex, lock};
@@ -11,15 +11,15 @@ use std::sync::{Arc, OnceLock};
 
 /// A stream with its timeline, without ownership of either.
 #[derive(Clone, Copy)]
-pub(crate) struct Lane {
-    pub(crate) queue: Queue,
+pub(crate) struct StreamState {
+    pub(crate) raw: RawStream,
     pub(crate) timeline: &'static Timeline,
     pub(crate) id: StreamId,
 }
 
 /// The streams that a context keeps for as long as it lives, each made on first use.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Service {
+pub(crate) enum InternalStream {
     Legacy,
     /// Frees memory whose last stream is gone.
     Cleanup,
@@ -27,9 +27,9 @@ pub(crate) enum Service {
     Attach,
 }
 
-pub(crate) struct Registry {
+pub(crate) struct ContextStreams {
     events: Arc<EventPool>,
-    services: [OnceLock<Lane>; 3],
+    internal: [OnceLock<StreamState>; 3],
     lists: Mutex<Lists>,
 }
 
@@ -40,14 +40,14 @@ struct Lists {
     ended: Vec<Fence>,
     /// How many of the live streams this crate is capturing.
     captures: usize,
-    service_streams: Vec<Handle<CUstream>>,
+    internal_streams: Vec<Handle<CUstream>>,
 }
 
-impl Registry {
+impl ContextStreams {
     pub(crate) fn of(context: &Context) -> &Self {
         context.stream_record(|| Self {
             events: EventPool::new(context.native().clone()),
-            services: Default::default(),
+            internal: Default::default(),
             lists: Mutex::default(),
         })
     }
@@ -65,46 +65,46 @@ impl Registry {
         })
     }
 
-    pub(crate) fn start(&self, queue: Queue) -> Lane {
+    pub(crate) fn start(&self, queue: RawStream) -> StreamState {
         self.recycle_finished();
         self.start_locked(&mut lock(&self.lists), queue)
     }
 
-    fn start_locked(&self, lists: &mut Lists, queue: Queue) -> Lane {
+    fn start_locked(&self, lists: &mut Lists, queue: RawStream) -> StreamState {
         let timeline = Timeline::start(&self.events, queue);
         lists.live.push(timeline);
         lists.captures += usize::from(queue.mode == Mode::Capturing);
-        Lane {
-            queue,
+        StreamState {
+            raw: queue,
             timeline,
             id: StreamId::next(),
         }
     }
 
-    pub(crate) fn service(&self, service: Service) -> Result<Lane> {
+    pub(crate) fn internal(&self, which: InternalStream) -> Result<StreamState> {
         self.native().driver.check_usable()?;
-        let slot = &self.services[service as usize];
-        if let Some(&lane) = slot.get() {
-            return Ok(lane);
+        let slot = &self.internal[which as usize];
+        if let Some(&state) = slot.get() {
+            return Ok(state);
         }
         let mut lists = lock(&self.lists);
         let mut raw = sys::CU_STREAM_LEGACY;
-        if service != Service::Legacy && slot.get().is_none() {
+        if which != InternalStream::Legacy && slot.get().is_none() {
             raw = self.create_stream(0)?;
-            lists.service_streams.push(Handle(raw));
+            lists.internal_streams.push(Handle(raw));
         }
-        Ok(*slot.get_or_init(|| self.start_locked(&mut lists, Queue::new(raw))))
+        Ok(*slot.get_or_init(|| self.start_locked(&mut lists, RawStream::new(raw))))
     }
 
-    /// Ends a lane. Its driver stream is not used afterwards.
-    pub(crate) fn end(&self, lane: Lane) {
-        let last = lane.timeline.finish();
+    /// Ends a stream's timeline. Its driver stream is not used afterwards.
+    pub(crate) fn end(&self, state: StreamState) {
+        let last = state.timeline.finish();
         let mut lists = lock(&self.lists);
         lists
             .live
-            .retain(|&live| !std::ptr::eq(live, lane.timeline));
+            .retain(|&live| !std::ptr::eq(live, state.timeline));
         lists.ended.push(last);
-        lists.captures -= usize::from(lane.queue.mode == Mode::Capturing);
+        lists.captures -= usize::from(state.raw.mode == Mode::Capturing);
     }
 
     pub(crate) fn has_captures(&self) -> bool {
@@ -159,7 +159,7 @@ fn synchronize(native: &Native) -> Result<()> {
     native.call(|driver| unsafe { driver.ctx_synchronize() })
 }
 
-impl Drop for Registry {
+impl Drop for ContextStreams {
     fn drop(&mut self) {
         let lists = match self.native().driver.process().is_gone() {
             true => Lists::default(),
@@ -191,10 +191,10 @@ impl Release for Teardown {
             }
             lists.ended.pop();
         }
-        while let Some(stream) = lists.service_streams.last() {
+        while let Some(stream) = lists.internal_streams.last() {
             // SAFETY: the stream is ours, and its timeline has ended.
             native.call(|driver| unsafe { driver.stream_destroy(stream.0) })?;
-            lists.service_streams.pop();
+            lists.internal_streams.pop();
         }
         Ok(())
     }

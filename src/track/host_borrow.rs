@@ -1,0 +1,56 @@
+//! A use by the host, which borrows bytes as a slice.
+
+use super::{MemoryFlags, Record};
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+/// A request by the host to borrow bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HostBorrow {
+    pub(crate) writes: bool,
+    pub(crate) blocks: bool,
+}
+
+impl Record {
+    /// Waits until the host may touch `range`. False if it may not yet, and `request` does not block.
+    pub(crate) fn borrow(&self, range: Range<usize>, request: HostBorrow) -> Result<bool> {
+        self.check_borrowable()?;
+        if let Some(managed) = &self.managed {
+            lock(managed).begin_borrow(self, &range, request.writes)?;
+        }
+        let conflicts = lock(&self.log).conflicts(&range, request.writes, None);
+        if request.blocks {
+            conflicts.wait()?;
+        } else if !conflicts.is_done()? {
+            return Ok(false);
+        }
+        if let Some(managed) = self.managed.as_ref().filter(|_| request.writes) {
+            // SAFETY: the caller has the range exclusively, and the GPU is done with it.
+            unsafe { lock(managed).zero_discarded(self, &range) };
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn check_borrowable(&self) -> Result<()> {
+        self.process.check()?;
+        if self.is_on_host()
+            && !self.extent.flags.contains(MemoryFlags::NO_SLICES)
+            && !self.exported.load(Ordering::Relaxed)
+        {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Unreachable,
+            "this memory is shared with something else or has no host address, so it lends no slices; \
+             copy with `upload` and `download`",
+        ))
+    }
+
+    /// Ends the lending of slices for good, since another process can now write the memory.
+    /// The caller holds the whole of it exclusively, so that none is on loan.
+    pub(crate) fn mark_exported(&self) {
+        self.exported.store(true, Ordering::Relaxed);
+    }
+}
