@@ -28,7 +28,7 @@ pub use driver::{Driver, Version};
 pub use error::{Error, ErrorKind, Rejected, Result};
 pub use stream::{
     BorrowedStream, Enqueue, Event, EventFlags, Fence, FenceFuture, LentStream, Pending,
-    PerThreadStream, Stream, StreamId,
+    PendingFuture, PerThreadStream, Stream, StreamId,
 };
 
 #[cfg(doctest)]

@@ -20,7 +20,8 @@ send_and_sync!(
     Event,
     Fence,
     FenceFuture,
-    Pending
+    Pending,
+    PendingFuture
 );
 send_and_sync!(Buffer<f32>, Buffer<f32, Pinned>, Buffer<f32, Managed>, pinned::Registration<f32>);
 send_and_sync!(

@@ -4,6 +4,7 @@
 pub mod broadcast;
 #[cfg(unix)]
 pub mod child;
+pub mod executor;
 pub mod imaging;
 pub mod kernels;
 #[cfg(target_os = "linux")]

@@ -34,6 +34,16 @@ fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Writes to the log on a path that must not unwind, whatever the logger does.
+macro_rules! log_quietly {
+    ($($line:tt)*) => {{
+        let write = std::panic::AssertUnwindSafe(|| log::log!($($line)*));
+        std::mem::forget(std::panic::catch_unwind(write));
+    }};
+}
+
+use log_quietly;
+
 fn same_kind<A: Kind, B: Kind>() -> bool {
     TypeId::of::<A>() == TypeId::of::<B>()
 }

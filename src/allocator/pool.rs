@@ -5,7 +5,7 @@ use crate::memory::pool::{Pool, PoolOptions};
 use crate::memory::{Allocator, Block, Buffer};
 use crate::{AsContext, Capabilities, Context, Pending, Result, Stream};
 use bytemuck::Pod;
-use std::{alloc::Layout, fmt};
+use std::{alloc::Layout, fmt, sync::Arc};
 
 /// Device memory from a stream-ordered pool of its own, which keeps what is freed for reuse.
 ///
@@ -116,6 +116,10 @@ unsafe impl Allocator for PoolAllocator {
     unsafe fn deallocate_on(&self, block: Block, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.chosen().deallocate_on(block, stream) }
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator>> {
+        Some(Arc::new(self.clone()))
     }
 }
 

@@ -1,8 +1,8 @@
 //! The driver's context handle: making it current, and releasing it.
 
-use crate::driver::{Release, dispose, output, restore};
-use crate::sync::{Mutex, lock};
-use crate::sys::{CUcontext, CUdevice, Handle};
+use crate::driver::{Release, Released, dispose, output};
+use crate::sync::{Mutex, lock, rank};
+use crate::sys::{self, CUcontext, CUdevice, Handle};
 use crate::{Driver, Result};
 use std::marker::PhantomData;
 
@@ -53,6 +53,23 @@ impl Native {
         call(&self.driver)
     }
 
+    /// Makes a call that needs no current context. If another library has left a destroyed one
+    /// current, the driver may blame that, so the call is then made again with this one current.
+    #[inline]
+    pub(crate) fn call_anywhere<R>(&self, mut call: impl FnMut(&Driver) -> Result<R>) -> Result<R> {
+        match call(&self.driver) {
+            Err(error) if error.has_status(sys::CUDA_ERROR_CONTEXT_IS_DESTROYED) => self.call(call),
+            result => result,
+        }
+    }
+
+    /// Waits for all the work of the context.
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        rank::expect_no_lock();
+        // SAFETY: the call takes no argument.
+        self.call(|driver| unsafe { driver.ctx_synchronize() })
+    }
+
     /// Ends ownership without releasing the context.
     pub(super) fn disown(&self) -> Origin {
         std::mem::replace(&mut lock(&self.origin), Origin::Borrowed)
@@ -65,6 +82,7 @@ impl Native {
         let mut owned = self.take();
         owned
             .release()
+            .map(drop)
             .inspect_err(|_| *lock(&self.origin) = owned.origin)
     }
 
@@ -87,7 +105,7 @@ impl Drop for Current<'_> {
     fn drop(&mut self) {
         if let Some(driver) = self.pushed {
             // SAFETY: this pops what the guard pushed, on the same thread.
-            restore("the current context", || unsafe {
+            driver.restore("the current context", || unsafe {
                 driver.ctx_pop_current(&mut std::ptr::null_mut())
             });
         }
@@ -105,7 +123,7 @@ impl Release for Taken {
         &self.driver
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         let _relaxed = self.driver.relaxed();
         match self.origin {
             // SAFETY: this undoes our one retain.
@@ -113,6 +131,7 @@ impl Release for Taken {
             // SAFETY: we created the context, and its last user has gone.
             Origin::Created => unsafe { self.driver.ctx_destroy(self.handle.0) },
             Origin::Borrowed => Ok(()),
-        }
+        }?;
+        Ok(Released::Yes)
     }
 }

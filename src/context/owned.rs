@@ -1,7 +1,7 @@
 //! The common part of owners of a driver handle.
 
 use super::Context;
-use crate::driver::{Release, dispose};
+use crate::driver::{Release, Released, dispose};
 use crate::{Driver, Result};
 
 /// The driver call that destroys a handle.
@@ -89,10 +89,11 @@ impl<H: Copy> Release for Dropped<H> {
         self.0.driver()
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         // SAFETY: the owner is gone, and `dispose` stops at the first success.
         self.0
             .context
             .call(|driver| unsafe { self.1(driver, self.0.handle) })
+            .map(|()| Released::Yes)
     }
 }

@@ -11,7 +11,7 @@ pub use notification::{Notification, Subscription};
 use crate::capability::Support;
 use crate::context::WeakContext;
 use crate::driver::output;
-use crate::sync::{Mutex, lock};
+use crate::sync::{Mutex, lock, rank};
 use crate::{Capabilities, Context, Driver, Error, ErrorKind, Result, sys};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock, Weak};
@@ -35,7 +35,7 @@ pub(crate) struct Info {
     pub(crate) raw: sys::CUdevice,
     ordinal: usize,
     pub(crate) support: Support,
-    pub(crate) primary: Mutex<WeakContext>,
+    pub(crate) primary: Mutex<WeakContext, { rank::PRIMARY_CONTEXT }>,
 }
 
 impl Driver {

@@ -4,12 +4,13 @@ use crate::context::Owned;
 use crate::driver::output;
 use crate::driver::process::{contain_panic, run_callback};
 use crate::error::attempt;
+use crate::sync::{Mutex, MutexGuard, lock, static_mutex};
 use crate::sys::{self, CUasyncCallbackHandle, CUdevice, c_void};
 use crate::{Capabilities, Context, Device, Driver, Rejected, Result};
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// What the driver tells a [`Subscription`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +32,8 @@ type Callbacks = BTreeMap<usize, Arc<dyn Fn(Notification) + Send + Sync>>;
 /// The driver does not promise that unregistering waits for a running callback, so it gets a key
 /// into this table rather than a pointer.
 fn callbacks() -> MutexGuard<'static, Callbacks> {
-    static CALLBACKS: Mutex<Callbacks> = Mutex::new(BTreeMap::new());
-    CALLBACKS.lock().unwrap_or_else(PoisonError::into_inner)
+    static_mutex!(CALLBACKS: Mutex<Callbacks> = BTreeMap::new());
+    lock(&CALLBACKS)
 }
 
 fn forget(key: usize) {

@@ -1,9 +1,22 @@
 //! What every `Drop` does: release now, release later, or leak.
 
-use super::{Driver, process};
-use crate::sync::{Mutex, lock};
+use super::logging::Line;
+use super::{Driver, log_now, process};
+use crate::sync::{Mutex, lock, rank};
 use crate::{Error, ErrorKind, Result};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The most lines of the log that wait for a synchronization. Later ones are lost.
+const MOST_LINES: usize = 4096;
+
+/// What came of an attempt to release something, other than an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(crate) enum Released {
+    Yes,
+    /// It is still in use, and waiting could last for ever. Each synchronization tries again.
+    NotYet,
+}
 
 /// Something that holds driver resources.
 pub(crate) trait Release: Send + 'static {
@@ -12,7 +25,7 @@ pub(crate) trait Release: Send + 'static {
     /// Gives the resources back. After an error they are still held, and it may be called again.
     ///
     /// It returns [`ErrorKind::ContextLost`] only if no GPU can still be using them.
-    fn release(&mut self) -> Result<()>;
+    fn release(&mut self) -> Result<Released>;
 
     #[inline]
     fn process(&self) -> process::Process {
@@ -25,16 +38,38 @@ impl Release for Box<dyn Release> {
         (**self).driver()
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         (**self).release()
     }
 }
 
-/// What was dropped at a time when it could not be released.
+/// What was dropped or logged at a time when that could not be done.
 #[derive(Default)]
 pub(super) struct Deferred {
     any: AtomicBool,
-    items: Mutex<Vec<Box<dyn Release>>>,
+    backlog: Mutex<Backlog, { rank::DEFERRED }>,
+}
+
+#[derive(Default)]
+struct Backlog {
+    items: Vec<Box<dyn Release>>,
+    lines: Vec<Line>,
+}
+
+impl Deferred {
+    pub(super) fn add_line(&self, line: Line) {
+        let mut backlog = lock(&self.backlog);
+        if backlog.lines.len() < MOST_LINES {
+            backlog.lines.push(line);
+        }
+        self.any.store(true, Relaxed);
+    }
+}
+
+impl Drop for Deferred {
+    fn drop(&mut self) {
+        self.backlog.get_mut().lines.iter().for_each(Line::write);
+    }
 }
 
 /// Releases and drops `value`. If that cannot be done safely, it leaks with all that it keeps alive.
@@ -56,7 +91,8 @@ fn try_dispose<T: Release>(mut value: T) -> Option<T> {
         return Some(value);
     }
     match value.release() {
-        Ok(()) => None,
+        Ok(Released::Yes) => None,
+        Ok(Released::NotYet) => Some(value),
         Err(error) => after_failure(value, error),
     }
 }
@@ -64,14 +100,16 @@ fn try_dispose<T: Release>(mut value: T) -> Option<T> {
 #[cold]
 fn after_failure<T: Release>(mut value: T, error: Error) -> Option<T> {
     match again(error, || value.release()) {
-        Ok(()) => {}
+        Ok(Released::Yes) => {}
+        Ok(Released::NotYet) => return Some(value),
+        // The call would have broken another library's capture, which will end.
         Err(error) if error.kind() == ErrorKind::Capture => return Some(value),
         Err(error) if error.kind() == ErrorKind::ContextLost => {
-            log::warn!("while dropping: {error}")
+            log_now!(Warn, "while dropping: {error}");
         }
         Err(error) => {
             std::mem::forget(value);
-            log::error!("leaking what could not be released: {error}");
+            log_now!(Error, "leaking what could not be released: {error}");
         }
     }
     None
@@ -80,7 +118,7 @@ fn after_failure<T: Release>(mut value: T, error: Error) -> Option<T> {
 #[cold]
 fn defer(value: Box<dyn Release>) {
     let driver = value.driver().clone();
-    lock(&driver.0.deferred.items).push(value);
+    lock(&driver.0.deferred.backlog).items.push(value);
     driver.0.deferred.any.store(true, Relaxed);
 }
 
@@ -97,22 +135,23 @@ fn again<R>(error: Error, call: impl FnOnce() -> Result<R>) -> Result<R> {
     }
 }
 
-/// Undoes a change to the thread's state, in a guard's `Drop`.
-pub(crate) fn restore(what: &str, call: impl FnMut() -> Result<()>) {
-    if let Err(error) = retry(call) {
-        process::contain_panic("the logger", || {
-            log::warn!("could not restore {what}: {error}");
-        });
-    }
-}
-
 impl Driver {
-    /// Releases what was dropped inside host functions and foreign captures. Hold no lock.
+    /// Undoes a change to the thread's state, in a guard's `Drop`.
+    pub(crate) fn restore(&self, what: &str, call: impl FnMut() -> Result<()>) {
+        if let Err(error) = retry(call) {
+            let line = format!("could not restore {what}: {error}");
+            self.log_later(log::Level::Warn, module_path!(), line);
+        }
+    }
+
+    /// Releases and logs what was put off. The caller holds no lock.
     #[inline]
     pub(crate) fn release_deferred(&self) {
+        rank::expect_no_lock();
         if self.0.deferred.any.load(Relaxed) && self.check_usable().is_ok() {
             self.0.deferred.any.store(false, Relaxed);
-            let items = std::mem::take(&mut *lock(&self.0.deferred.items));
+            let Backlog { items, lines } = std::mem::take(&mut *lock(&self.0.deferred.backlog));
+            lines.iter().for_each(Line::write);
             for item in items {
                 process::contain_panic("a drop that was put off", || {
                     try_dispose(item).into_iter().for_each(defer);

@@ -1,7 +1,7 @@
 //! Finds, opens and starts a driver.
 
 use super::{Driver, Inner, Version, calls::describe, process::Process};
-use crate::sync::{lock, static_mutex};
+use crate::sync::{Mutex, lock, rank, static_mutex};
 use crate::sys::{CUDA_SUCCESS, CUresult, Function, Library, Table};
 use crate::{Error, ErrorKind, Result};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ impl Driver {
     #[doc(alias = "cuInit")]
     pub fn load() -> Result<Self> {
         static LOADED: std::sync::OnceLock<Driver> = std::sync::OnceLock::new();
-        static_mutex!(LOADING: () = ());
+        static_mutex!(LOADING: Mutex<(), { rank::LOADING }> = ());
         if let Some(driver) = LOADED.get() {
             driver.check_usable()?;
             return Ok(driver.clone());

@@ -1,21 +1,25 @@
 //! The loaded driver, real or simulated.
 
 mod calls;
+mod declaration;
 #[cfg(unix)]
 mod descriptor;
 mod dispose;
 mod load;
+mod logging;
 pub(crate) mod process;
 mod relaxed;
 mod version;
 
 pub(crate) use calls::output;
+pub(crate) use declaration::Declaration;
 #[cfg(unix)]
 pub(crate) use descriptor::descriptor;
-pub(crate) use dispose::{Release, dispose, restore, retry};
+pub(crate) use dispose::{Release, Released, dispose, retry};
+pub(crate) use logging::log_now;
 pub use version::Version;
 
-use crate::sync::Mutex;
+use crate::sync::{Mutex, rank};
 use crate::{Result, device::DeviceCache, sys::Table};
 use process::Process;
 use std::fmt;
@@ -32,7 +36,7 @@ struct Inner {
     process: Process,
     foreign_captures: AtomicBool,
     deferred: dispose::Deferred,
-    devices: Mutex<DeviceCache>,
+    devices: Mutex<DeviceCache, { rank::DEVICES }>,
     #[cfg(feature = "sim")]
     simulator: Option<crate::sim::Simulator>,
 }
@@ -68,7 +72,7 @@ impl Driver {
         self.0.process
     }
 
-    pub(crate) fn device_cache(&self) -> &Mutex<DeviceCache> {
+    pub(crate) fn device_cache(&self) -> &Mutex<DeviceCache, { rank::DEVICES }> {
         &self.0.devices
     }
 

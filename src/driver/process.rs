@@ -1,5 +1,6 @@
 //! The states in which the driver must not be called: after a fork, during exit, in a host function.
 
+use crate::sync::rank;
 use crate::{Error, ErrorKind, Result};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -100,7 +101,7 @@ pub(crate) fn run_callback(callback: impl FnOnce()) {
         GENERATION.fetch_or(CALLED_BACK, Relaxed);
     }
     let outer = IN_HOST_FUNCTION.replace(true);
-    contain_panic("a host function", callback);
+    rank::as_another_thread(|| contain_panic("a host function", callback));
     IN_HOST_FUNCTION.set(outer);
 }
 
@@ -108,6 +109,7 @@ pub(crate) fn run_callback(callback: impl FnOnce()) {
 /// there could skip a wait that the caller still has to make.
 pub(crate) fn contain_panic(who: &str, code: impl FnOnce()) {
     use std::panic::{AssertUnwindSafe, catch_unwind};
+    rank::expect_no_lock();
     if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
         // Both the logger and the payload's destructor are user code too.
         let report = AssertUnwindSafe(move || {

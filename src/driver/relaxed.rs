@@ -49,12 +49,10 @@ impl Driver {
 
 impl Drop for Relaxed<'_> {
     fn drop(&mut self) {
-        super::dispose::restore("the thread's capture mode", || {
+        let driver = self.driver;
+        driver.restore("the thread's capture mode", || {
             // SAFETY: the driver gave us this mode.
-            unsafe {
-                self.driver
-                    .thread_exchange_stream_capture_mode(&mut self.previous)
-            }
+            unsafe { driver.thread_exchange_stream_capture_mode(&mut self.previous) }
         });
     }
 }

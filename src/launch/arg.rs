@@ -1,18 +1,21 @@
 //! The arguments of a launch.
 
+use crate::Result;
 use crate::memory::tensor_map::TensorMap;
 use crate::memory::texture::{Parts, Surface, Texture};
-use crate::memory::{Kind, View, ViewMut};
+use crate::memory::{Kind, View, ViewMut, check_apart, resolve_blocks};
 use crate::track::{Access, RecordRef, Region};
 use bytemuck::Pod;
 use smallvec::SmallVec;
-use std::fmt;
+use std::{fmt, ops::Range};
 
 /// One parameter of a kernel: a pointer to memory that the launch is ordered with, or a plain value.
 pub struct Arg<'a> {
     /// The parameter's bytes, in words so that they are aligned.
     pub(crate) words: SmallVec<[u64; 2]>,
     memory: Option<(Region<'a>, Access)>,
+    /// The memory instead, if it is a list of blocks.
+    blocks: Vec<(Region<'a>, Access)>,
     /// The record of an object that the value names, which must outlive the launch.
     object: Option<&'a RecordRef>,
 }
@@ -32,15 +35,68 @@ impl<'a> Arg<'a> {
         Self::value(region.address()).using(region, Access::Write)
     }
 
+    /// A pointer to the start of `view`, of which the kernel reads only the elements in `blocks`.
+    ///
+    /// A block that is out of bounds gives an error that names it.
+    pub fn read_blocks<T: Pod, K: Kind>(
+        view: impl Into<View<'a, T, K>>,
+        blocks: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<Self> {
+        let view = view.into();
+        let blocks = resolve_blocks("block", blocks, view.len())?;
+        Ok(Self::value(view.as_raw()).using_blocks(view, blocks, Access::Read))
+    }
+
+    /// A pointer to the start of `view`, of which the kernel reads and writes only the elements in
+    /// `blocks`. Work on the other elements is not ordered with it.
+    ///
+    /// Blocks that overlap or are out of bounds give an error that names them.
+    ///
+    /// ```
+    /// # use cudamem::{Driver, launch::Arg, memory::device};
+    /// # let device = Driver::from_env()?.device(0)?;
+    /// let mut cache = device::alloc::<f32>(&device, 64 * 256)?;
+    /// let pages = [7, 40, 3].map(|page| page * 256..(page + 1) * 256);
+    /// let argument = Arg::write_blocks(&mut cache, pages)?;
+    /// # Ok::<(), cudamem::Error>(())
+    /// ```
+    pub fn write_blocks<T: Pod, K: Kind>(
+        view: impl Into<ViewMut<'a, T, K>>,
+        blocks: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<Self> {
+        Self::read_and_write_blocks(view, [], blocks)
+    }
+
+    /// As [`write_blocks`](Self::write_blocks), for a kernel that also only reads some other blocks,
+    /// such as a prefix that it shares with other streams.
+    pub fn read_and_write_blocks<T: Pod, K: Kind>(
+        view: impl Into<ViewMut<'a, T, K>>,
+        read: impl IntoIterator<Item = Range<usize>>,
+        written: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<Self> {
+        let view = View::from(view.into());
+        let read = resolve_blocks("read block", read, view.len())?;
+        let written = resolve_blocks("block", written, view.len())?;
+        check_apart(("block", &written), ("read block", &read))?;
+        let reading = Self::value(view.as_raw()).using_blocks(view, read, Access::Read);
+        Ok(reading.using_blocks(view, written, Access::Write))
+    }
+
     /// A value, which must have the size and layout of the kernel's parameter.
     #[inline]
     pub fn value<T: Pod>(value: T) -> Self {
-        let bytes = bytemuck::bytes_of(&value);
+        Self::bytes(bytemuck::bytes_of(&value))
+    }
+
+    /// As [`value`](Self::value), for one whose size is known only at run time. The bytes are copied.
+    #[inline]
+    pub fn bytes(bytes: &[u8]) -> Self {
         let mut words = SmallVec::from_elem(0, bytes.len().div_ceil(8).max(1));
         bytemuck::cast_slice_mut::<u64, u8>(&mut words)[..bytes.len()].copy_from_slice(bytes);
         Self {
             words,
             memory: None,
+            blocks: Vec::new(),
             object: None,
         }
     }
@@ -82,13 +138,24 @@ impl<'a> Arg<'a> {
         self
     }
 
+    fn using_blocks<T: Pod, K: Kind>(
+        mut self,
+        view: View<'a, T, K>,
+        blocks: Vec<Range<usize>>,
+        access: Access,
+    ) -> Self {
+        let regions = blocks.into_iter().map(|block| view.part(block).region);
+        self.blocks.extend(regions.map(|region| (region, access)));
+        self
+    }
+
     /// Everything that a launch with this argument must be ordered with and keep alive.
     #[inline]
-    pub(crate) fn uses(&self) -> impl Iterator<Item = (Region<'a>, Access)> + use<'a> {
+    pub(crate) fn uses(&self) -> impl Iterator<Item = (Region<'a>, Access)> {
         let object = self
             .object
             .map(|object| (Region::new(object, 0, 1), Access::Keep));
-        self.memory.into_iter().chain(object)
+        (self.memory.into_iter().chain(object)).chain(self.blocks.iter().copied())
     }
 }
 
@@ -97,6 +164,7 @@ impl fmt::Debug for Arg<'_> {
         f.debug_struct("Arg")
             .field("words", &format_args!("{:x?}", self.words))
             .field("access", &self.memory.map(|(_, access)| access))
+            .field("blocks", &self.blocks.len())
             .finish()
     }
 }

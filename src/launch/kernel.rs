@@ -80,7 +80,8 @@ impl Stream {
     ///
     /// - `args` must match the kernel's parameters in number, order and size.
     /// - The kernel may read only within [`Arg::read`] and [`Arg::write`] views, and write only
-    ///   within the latter, apart from its module's globals and memory that you order by hand.
+    ///   within the latter, apart from its module's globals and memory that you order by hand. With a
+    ///   list of blocks, that holds for each block.
     /// - It must give a value to every discarded element of a view that it writes.
     /// - The call does not borrow the module's globals, or the memory behind a texture, surface or
     ///   tensor map. No other thread may use those during it, unless both only read.

@@ -51,10 +51,16 @@ pub unsafe trait Allocator<K: Kind = OnDevice>: Send + Sync + 'static {
         // SAFETY: the caller's promise.
         unsafe { self.deallocate(block, stream.fence().into()) }
     }
+
+    /// Another handle to this allocator, from which [`Buffer::try_clone`](super::Buffer::try_clone)
+    /// allocates. By default there is none; one that is cheap to clone gives `Arc::new(self.clone())`.
+    fn try_share(&self) -> Option<Arc<dyn Allocator<K>>> {
+        None
+    }
 }
 
 macro_rules! forwards {
-    ($($pointer:ty),*) => {$(
+    ($($pointer:ty: |$this:ident| $share:expr;)*) => {$(
         // SAFETY: every call goes to one allocator, which the pointer keeps alive.
         unsafe impl<K: Kind, A: Allocator<K> + ?Sized> Allocator<K> for $pointer {
             #[inline]
@@ -78,11 +84,20 @@ macro_rules! forwards {
                 // SAFETY: the caller's promise.
                 unsafe { (**self).deallocate_on(block, stream) }
             }
+
+            fn try_share(&self) -> Option<Arc<dyn Allocator<K>>> {
+                let $this = self;
+                $share
+            }
         }
     )*};
 }
 
-forwards!(Arc<A>, Box<A>, &'static A);
+forwards! {
+    Arc<A>: |this| Some(Arc::new(this.clone()));
+    Box<A>: |this| (**this).try_share();
+    &'static A: |this| Some(Arc::new(*this));
+}
 
 /// The `deallocate` of memory whose free is not stream-ordered: waits on the host, then frees.
 pub(crate) fn free_after(

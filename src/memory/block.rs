@@ -6,7 +6,7 @@ use crate::{Error, ErrorKind, Pending, Result};
 use std::alloc::Layout;
 
 /// The alignment that every allocation call of the driver gives.
-const DRIVER_ALIGNMENT: usize = 256;
+pub(super) const DRIVER_ALIGNMENT: usize = 256;
 
 /// A description of some memory, from an [`Allocator`](super::Allocator). It owns nothing.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use crate::error::attempt;
 use crate::track::{Backing, Extent, RecordRef};
 use crate::{Context, Error, ErrorKind, Pending, Rejected, Result, Stream};
 use bytemuck::Pod;
-use std::{alloc::Layout, marker::PhantomData};
+use std::{alloc::Layout, any::Any, marker::PhantomData, sync::Arc};
 
 /// Owns `len` elements of GPU-accessible memory of kind `K`, from any [`Allocator`].
 ///
@@ -28,6 +28,43 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     #[track_caller]
     pub fn new_in(allocator: impl Allocator<K>, stream: &Stream, len: usize) -> Result<Self> {
         Self::aligned_in(allocator, stream, len, 1)
+    }
+
+    /// As [`new_in`](Self::new_in), with every byte set to zero in the order of `stream`.
+    #[track_caller]
+    pub fn zeros_in(allocator: impl Allocator<K>, stream: &Stream, len: usize) -> Result<Self> {
+        Self::new_in(allocator, stream, len)?.zeroed_on(stream)
+    }
+
+    pub(super) fn zeroed_on(mut self, stream: &Stream) -> Result<Self> {
+        stream.fill(self.view_mut().into_bytes(), 0).map(|()| self)
+    }
+
+    /// A copy from the same allocator, made in the order of `stream`. The host does not wait for it.
+    ///
+    /// An allocator that was passed by value and [cannot be shared](Allocator::try_share) gives
+    /// [`Unsupported`](ErrorKind::Unsupported). All of this crate's can.
+    ///
+    /// ```
+    /// # use cudamem::{Driver, memory::device};
+    /// # let stream = Driver::from_env()?.device(0)?.stream()?;
+    /// let mut original = device::zeros::<u32>(&stream, 4)?;
+    /// let copy = original.try_clone(&stream)?;
+    /// stream.fill(&mut original, 7)?;
+    /// assert_eq!(stream.to_vec(&copy)?, [0; 4]);
+    /// # Ok::<(), cudamem::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn try_clone(&self, stream: &Stream) -> Result<Self> {
+        let shared = self.span.memory.whole().share_allocator();
+        let allocator = shared.and_then(|any| any.downcast::<Arc<dyn Allocator<K>>>().ok());
+        let allocator = allocator.ok_or_else(|| {
+            let message =
+                "the buffer's allocator cannot be shared; put it in an `Arc`, or allocate and copy";
+            Error::new(ErrorKind::Unsupported, message)
+        })?;
+        let mut copy = Self::new_in(*allocator, stream, self.len())?;
+        stream.copy(&mut copy, self).map(|()| copy)
     }
 
     /// As [`new_in`](Self::new_in), with the first element at a multiple of `alignment` bytes.
@@ -68,7 +105,7 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     ///
     /// `memory` must be new, of kind `K`, and hold `len` aligned elements.
     #[inline]
-    unsafe fn over(memory: RecordRef, len: usize) -> Self {
+    pub(super) unsafe fn over(memory: RecordRef, len: usize) -> Self {
         // SAFETY: the caller's promise.
         let span = unsafe { Span::new(memory, 0, len) };
         Self { span }
@@ -89,10 +126,15 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     }
 
     /// Gives up ownership. The block carries the work that may still be using it; the caller keeps
-    /// the allocator alive, and deallocates it there.
+    /// the allocator alive, and deallocates it there. A [part](Self::into_parts) is no block of any
+    /// allocator, and gives [`Unsupported`](ErrorKind::Unsupported).
     pub fn into_raw(self) -> Result<Block, Rejected<Self>> {
         attempt(self, |buffer| {
             let memory = &mut buffer.span.memory;
+            if memory.is_part() {
+                let message = "a part of a buffer cannot be freed by itself, so it has no raw block; use `as_raw`";
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
             // SAFETY: the buffer is dropped on success.
             let pending = unsafe { memory.disown() }?;
             Ok(Block {
@@ -214,12 +256,19 @@ impl<A: Allocator<K>, K: Kind> Backing for Allocated<A, K> {
         })
     }
 
+    fn share_allocator(&self) -> Option<Box<dyn Any>> {
+        // Copies of copies would otherwise nest ever more pointers.
+        let is_shared = (&self.allocator as &dyn Any).downcast_ref::<Arc<dyn Allocator<K>>>();
+        let shared = is_shared.cloned().or_else(|| self.allocator.try_share())?;
+        Some(Box::new(shared))
+    }
+
     fn tag(&self) -> Option<u64> {
         Some(self.tag)
     }
 
     fn reuses_memory(&self) -> bool {
-        let driver_frees = |allocator: &dyn std::any::Any| {
+        let driver_frees = |allocator: &dyn Any| {
             allocator.is::<super::managed::ManagedAllocator>()
                 || allocator.is::<super::pool::Pool<K>>()
         };

@@ -2,9 +2,10 @@
 
 use super::block::layout_of;
 use super::{Block, Kind, OnDevice, Span, lends_host_slices, lends_views};
+use crate::driver::retry;
 use crate::error::attempt;
 use crate::track::{Backing, MemoryFlags, RecordRef};
-use crate::{Context, ErrorKind, Pending, Rejected, Result};
+use crate::{Context, Error, ErrorKind, Pending, Rejected, Result};
 use bytemuck::Pod;
 
 /// Lends views of memory that something else owns and frees.
@@ -68,17 +69,17 @@ impl Backing for Loan {
 
 /// Waits for work on memory that cannot be leaked, because it is not ours; aborts if that fails.
 pub(crate) fn end_borrow(context: &Context, pending: &Pending) -> Result<()> {
-    let waited = pending
-        .wait()
-        .or_else(|_| pending.wait())
-        .or_else(|error| match error.kind() {
-            ErrorKind::ContextLost => Err(error),
-            _ => context
-                .synchronize_despite_captures()
-                .and_then(|()| pending.wait()),
-        });
+    let is_over = |error: &Error| error.kind() == ErrorKind::ContextLost;
+    let waited = retry(|| pending.wait()).or_else(|error| {
+        if is_over(&error) {
+            return Err(error);
+        }
+        // This can only help the wait. If it finds the context lost, others may still be running.
+        let _ = context.synchronize_despite_captures();
+        pending.wait()
+    });
     match waited {
-        Err(error) if error.kind() != ErrorKind::ContextLost => crate::stream::abort(&error),
+        Err(error) if !is_over(&error) => crate::stream::abort(&error),
         waited => waited,
     }
 }

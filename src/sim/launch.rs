@@ -205,7 +205,15 @@ impl<'a> Launch<'a> {
                 CUDA_ERROR_MISALIGNED_ADDRESS,
                 "which is misaligned",
             ),
-            Some(region) => return Some(region),
+            Some(region) => {
+                if let Some(declared) = &self.kernel.declared
+                    && region.allocation().kind != Kind::Variable
+                {
+                    let name = format!("the kernel `{}`", self.kernel.name);
+                    state.check_against(declared, &region.accesses(writes), &name);
+                }
+                return Some(region);
+            }
         };
         let verb = if writes { "writes" } else { "reads" };
         self.fail(

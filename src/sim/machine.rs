@@ -99,6 +99,16 @@ impl Call<'_> {
         if self.threads.is_in_callback() {
             return Err(CUDA_ERROR_NOT_PERMITTED);
         }
+        // Driver 580 does so for copies alone. What older ones do is not known, so they get the worst.
+        let is_older = self.profile.version < 13_000;
+        if name.starts_with("cuMemcpy")
+            || is_older
+                && ["cuEvent", "cuStream", "cuMem"]
+                    .iter()
+                    .any(|it| name.starts_with(it))
+        {
+            self.refuse_destroyed_current()?;
+        }
         self.check_call_against_captures(name)?;
         let ready =
             self.initialized || matches!(function, Function::init | Function::driver_get_version);

@@ -10,6 +10,7 @@ mod attributes;
 mod behaviour;
 mod calls;
 mod codec;
+mod declared;
 mod environment;
 mod launch;
 mod machine;
@@ -25,6 +26,7 @@ mod state;
 mod tests;
 mod work;
 
+pub(crate) use declared::Declaration;
 pub use launch::Launch;
 pub use profile::Profile;
 pub use report::{Fault, FaultKind, Leak};
@@ -79,6 +81,21 @@ impl Simulator {
             .insert(name.to_owned(), Arc::new(kernel));
         // Only now is the lock free, and the closure may own things that call the driver.
         drop(replaced);
+    }
+
+    /// From now on, reports a kernel that touches bytes outside the views in its arguments, or writes
+    /// through one that is for reading, as [`FaultKind::Undeclared`]. Its module's variables are exempt.
+    ///
+    /// Copies and fills are always checked like that. Kernels are not by default, as they may also use
+    /// memory that their caller orders by hand.
+    pub fn check_kernel_arguments(&self) {
+        self.machine.enter().checks_kernel_arguments = true;
+    }
+
+    /// Loses every context of the device with this ordinal, as a hardware fault would. Their queued work
+    /// never runs, and other devices go on.
+    pub fn lose_device(&self, device: usize) {
+        self.machine.enter().lose_device(device);
     }
 
     /// The driver calls made since [`clear_calls`](Self::clear_calls), in order, by their names in

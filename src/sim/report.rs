@@ -23,6 +23,8 @@ pub enum FaultKind {
     KernelFailed,
     /// A bug in the simulator itself.
     Internal,
+    /// A call touched bytes outside the views that it was given, so that use is not ordered.
+    Undeclared,
 }
 
 /// A mistake that the simulator saw, which a GPU might have let pass.
@@ -50,6 +52,7 @@ impl fmt::Display for Fault {
             FaultKind::UnknownKernel => "unknown kernel",
             FaultKind::KernelFailed => "kernel failed",
             FaultKind::Internal => "simulator bug",
+            FaultKind::Undeclared => "undeclared use",
         };
         write!(formatter, "{kind}: {}", self.detail)
     }

@@ -33,6 +33,7 @@ pub(crate) struct State {
     pub externals: BTreeMap<Id, super::api::External>,
     pub subscribers: BTreeMap<Id, super::api::Subscriber>,
     pub kernels: BTreeMap<String, KernelBody>,
+    pub checks_kernel_arguments: bool,
     pub arrays: super::api::Arrays,
     pub graphs: super::api::Graphs,
     pub memory: AddressSpace,

@@ -3,7 +3,7 @@
 use super::order::{ContextStreams, Mode, RawStream};
 use super::{End, Stream};
 use crate::context::Owned;
-use crate::driver::{output, retry};
+use crate::driver::{log_now, output, retry};
 use crate::sys::{self, CUgraph, Handle};
 use crate::track::GraphAccesses;
 use crate::{Driver, Result};
@@ -67,7 +67,7 @@ impl Drop for Capture {
         if self.active
             && let Err(error) = self.end()
         {
-            log::warn!("while abandoning a capture: {error}");
+            log_now!(Warn, "while abandoning a capture: {error}");
         }
     }
 }

@@ -98,10 +98,10 @@ impl Stream {
         Ok(Self::start(context, queue, End::Destroy(owned)))
     }
 
-    pub(super) fn start(context: &Context, queue: RawStream, end: End) -> Self {
+    pub(super) fn start(context: &Context, raw: RawStream, end: End) -> Self {
         Self {
             context: context.clone(),
-            state: ContextStreams::of(context).start(queue),
+            state: ContextStreams::of(context).start(raw, context),
             end,
             recorder: None,
         }

@@ -1,8 +1,9 @@
 //! The one door through which work that touches memory is queued: wait, queue, stamp.
 
+use crate::driver::Declaration;
 use crate::sys::CUstream;
-use crate::track::{Access, MemoryFlags, Region};
-use crate::{Driver, ErrorKind, Fence, Result, Stream};
+use crate::track::{Access, MemoryFlags, Region, User};
+use crate::{Driver, Error, ErrorKind, Fence, Result, Stream};
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -12,9 +13,12 @@ pub struct Enqueue<'a> {
     uses: SmallVec<[(Region<'a>, Access); 4]>,
     /// Whether to mark the work with an event at once, since someone else will probably wait for it.
     eager: bool,
-    /// Set once the work is known to be complete.
-    finished: Option<Fence>,
+    /// What the memory is stamped with; set once all the work is queued.
+    fence: Option<Fence>,
     succeeded: bool,
+    user: User,
+    /// Present while the simulator checks the calls against the uses.
+    declaration: Option<Declaration>,
 }
 
 impl Stream {
@@ -39,13 +43,30 @@ impl Stream {
     /// ```
     pub fn enqueue<'a, R>(&'a self, work: impl FnOnce(&mut Enqueue<'a>) -> Result<R>) -> Result<R> {
         let _current = self.context.enter()?;
-        self.submit(work)
+        // The closure may make calls of this crate on other memory, so it declares nothing.
+        self.submit_as(User::Outside, work)
     }
 
-    /// As [`enqueue`](Self::enqueue), without making the context current.
-    #[inline]
+    /// As [`enqueue`](Self::enqueue), for this crate's own calls, without making the context current.
+    #[inline(always)]
     pub(crate) fn submit<'a, R>(
         &'a self,
+        work: impl FnOnce(&mut Enqueue<'a>) -> Result<R>,
+    ) -> Result<R> {
+        self.submit_as(
+            User::Outside,
+            #[inline(always)]
+            |queue| {
+                queue.declaration = self.context.driver().begin_declaration();
+                work(queue)
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn submit_as<'a, R>(
+        &'a self,
+        user: User,
         work: impl FnOnce(&mut Enqueue<'a>) -> Result<R>,
     ) -> Result<R> {
         match self.recorder {
@@ -56,8 +77,10 @@ impl Stream {
             stream: self,
             uses: SmallVec::new(),
             eager: false,
-            finished: None,
+            fence: None,
             succeeded: false,
+            user,
+            declaration: None,
         };
         let result = work(&mut queue);
         queue.succeeded = result.is_ok();
@@ -72,42 +95,90 @@ impl<'a> Enqueue<'a> {
     }
 
     /// Orders the stream after whatever conflicts with this use, and returns the device address.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn access(&mut self, region: Region<'a>, access: Access) -> Result<u64> {
-        if region.bytes == 0 {
-            return Ok(region.address());
+        if region.bytes != 0 {
+            let access = region.memory.admit(self.stream, region.address(), access)?;
+            self.order(region, access)?;
         }
-        let access = region.memory.admit(self.stream, region.address(), access)?;
-        self.order(region, access)
+        Ok(region.address())
     }
 
     /// As [`access`](Self::access), for a peer copy: only the memory's own context must reach it.
     pub(crate) fn access_as_peer(&mut self, region: Region<'a>, access: Access) -> Result<u64> {
-        let own = region.memory.context();
-        self.stream.check_same_driver(own, "memory")?;
-        let access = region.memory.admit_in(own, region.address(), access)?;
-        self.order(region, access)
+        if region.bytes != 0 {
+            let own = region.memory.context();
+            self.stream.check_same_driver(own, "memory")?;
+            let access = region.memory.admit_in(own, region.address(), access)?;
+            self.order(region, access)?;
+        }
+        Ok(region.address())
     }
 
+    /// Says that the work touches a plain slice, which the caller keeps until the driver is done.
     #[inline]
-    fn order(&mut self, region: Region<'a>, access: Access) -> Result<u64> {
+    pub(crate) fn access_slice(&mut self, start: usize, bytes: usize, writes: bool) {
+        if let Some(declaration) = &self.declaration {
+            declaration.add_addresses(start as u64, bytes, writes);
+        }
+    }
+
+    #[inline(always)]
+    fn order(&mut self, region: Region<'a>, access: Access) -> Result<()> {
+        if let Some(declaration) = &self.declaration {
+            region.declare(declaration, access);
+        }
+        let is_unusual = (region.memory.extent().flags)
+            .intersects(MemoryFlags::MANAGED.union(MemoryFlags::SCOPED));
+        if (!region.tracked || is_unusual || self.stream.is_capturing())
+            && !self.begin_unusual(region, access)?
+        {
+            return Ok(());
+        }
+        // From here on the use must be stamped, which also ends what `enter` began.
+        self.uses.push((region, access));
+        match (region.memory).order(self.stream, region.range(), access, self.user) {
+            Ok(eager) => self.eager |= eager || access.is_copy() && region.memory.is_on_host(),
+            Err(error) => return Err(self.fail_last_use(error)),
+        }
+        Ok(())
+    }
+
+    /// False if the use needs no ordering now.
+    #[inline(never)]
+    fn begin_unusual(&mut self, region: Region<'a>, access: Access) -> Result<bool> {
         if !region.tracked {
-            return Ok(region.address());
+            return Ok(false);
         }
         if self.stream.is_capturing() {
             region.check_keepable()?;
             self.uses.push((region, access));
-            return Ok(region.address());
+            return Ok(false);
         }
         region.memory.enter(self.stream, region.range(), access)?;
-        // From here on the use must be stamped, which also ends what `enter` began.
-        self.uses.push((region, access));
-        self.eager |= region.memory.order(self.stream, region.range(), access)?;
-        self.eager |= access.is_copy() && region.memory.is_on_host();
         // The end of a borrow cannot be put off, and a stream in capture takes no late event.
         self.eager |= region.memory.extent().flags.contains(MemoryFlags::SCOPED)
             && self.stream.context.driver().has_foreign_captures();
-        Ok(region.address())
+        Ok(true)
+    }
+
+    /// Takes back the claim that the last use gives every byte a value. A user's closure may ignore
+    /// `error` and succeed.
+    #[cold]
+    pub(crate) fn fail_last_use(&mut self, error: Error) -> Error {
+        if let Some((_, access)) = self.uses.last_mut() {
+            *access = access.in_part();
+        }
+        error
+    }
+
+    /// The fence that covers the work, all of which has been queued.
+    #[inline(always)]
+    pub(crate) fn seal(&mut self) -> Fence {
+        *self.fence.get_or_insert_with(|| match self.eager {
+            true => self.stream.eager_fence(),
+            false => self.stream.fence(),
+        })
     }
 
     /// Has the work marked with an event at once, as a copy of host memory is.
@@ -136,7 +207,7 @@ impl<'a> Enqueue<'a> {
     pub(crate) fn finish(&mut self) -> Result<()> {
         let first = match self.stream.drain() {
             Ok(fence) => {
-                self.finished = Some(fence);
+                self.fence = Some(fence);
                 return Ok(());
             }
             Err(error) => error,
@@ -157,7 +228,7 @@ impl<'a> Enqueue<'a> {
 }
 
 /// The GPU may still use memory whose borrow is about to end.
-pub(crate) fn abort(error: &crate::Error) -> ! {
+pub(crate) fn abort(error: &Error) -> ! {
     use std::io::Write;
     if error.kind() == ErrorKind::Exiting {
         // Another thread is ending the process, which should keep its exit code. The limit is for
@@ -172,7 +243,7 @@ pub(crate) fn abort(error: &crate::Error) -> ! {
 }
 
 impl Drop for Enqueue<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.uses.is_empty() || self.stream.context.driver().process().is_gone() {
             return;
@@ -180,15 +251,13 @@ impl Drop for Enqueue<'_> {
         if let Some(recorder) = &self.stream.recorder {
             return recorder.push(&mut self.uses, self.succeeded);
         }
-        let fence = match self.finished {
-            Some(fence) => fence,
-            None if self.eager => self.stream.eager_fence(),
-            None => self.stream.fence(),
-        };
+        let fence = self.seal();
         for &(region, access) in &self.uses {
-            region
-                .memory
-                .leave(region.range(), access, fence, self.succeeded);
+            (region.memory).stamp(region.range(), access.writes(), fence, self.user);
+            if region.memory.is_managed() {
+                let rewritten = self.succeeded && access.writes() && !access.needs_contents();
+                region.memory.leave(region.range(), rewritten);
+            }
         }
     }
 }

@@ -57,7 +57,8 @@ impl Event {
     #[doc(alias = "cuEventQuery")]
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: `self` keeps the event alive.
-        unsafe { self.0.driver().event_is_done(self.as_raw()) }
+        (self.context().native())
+            .call_anywhere(|driver| unsafe { driver.event_is_done(self.as_raw()) })
     }
 
     /// Blocks until the recorded work is complete.

@@ -19,11 +19,14 @@ pub(crate) use enqueue::abort;
 pub use event::{Event, EventFlags};
 pub use lent::LentStream;
 pub(crate) use order::InternalStream;
-pub use order::{Fence, FenceFuture, Pending};
+#[cfg(feature = "dlpack")]
+pub(crate) use order::Verdict;
+pub use order::{Fence, FenceFuture, Pending, PendingFuture};
 
 use crate::context::Owned;
-use crate::driver::{Release, dispose, output};
+use crate::driver::{Release, Released, dispose, output};
 use crate::error::attempt;
+use crate::sync::rank;
 use crate::sys::CUstream;
 use crate::track::Recorder;
 use crate::{AsContext, Context, Device, Driver, Rejected, Result};
@@ -185,7 +188,10 @@ impl Stream {
             let destroyed = owned.destroy();
             match destroyed {
                 Ok(()) => stream.end = End::Nothing,
-                Err(_) => stream.state.timeline = streams.start(stream.state.raw).timeline,
+                Err(_) => {
+                    stream.state.timeline =
+                        streams.start(stream.state.raw, &stream.context).timeline
+                }
             }
             destroyed
         })
@@ -203,6 +209,7 @@ impl Stream {
 
     /// Waits for the stream, and returns a fence that has passed. It runs no user code.
     pub(crate) fn drain(&self) -> Result<Fence> {
+        rank::expect_no_lock();
         let closed = self.state.timeline.close_epoch();
         let _relaxed = self.context.driver().relaxed_if_shared()?;
         // SAFETY: the stream is alive.
@@ -250,7 +257,7 @@ impl Release for Ending {
         self.0.driver()
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         if let Some(state) = self.1 {
             match state.raw.check(self.0.context().native()) {
                 Err(error)
@@ -264,7 +271,7 @@ impl Release for Ending {
             self.1 = None;
         }
         self.0.driver().release_deferred();
-        self.0.destroy()
+        self.0.destroy().map(|()| Released::Yes)
     }
 }
 

@@ -9,10 +9,11 @@
 //!   decompression and the mapping of arrays.
 //!
 //! Other copies, fills, kernels, flags, frees and event records have not been seen to disturb a wait.
+//! Frees and records take a turn all the same, since that is what keeps a stream from ending.
 
 use super::{Enqueue, Stream};
 use crate::sys::CUstream;
-use crate::{Driver, Result};
+use crate::{Context, Driver, Result};
 
 impl Stream {
     /// [`call`](Self::call), in turn. It must not wait for the device.
@@ -21,7 +22,28 @@ impl Stream {
         &self,
         call: impl FnMut(&Driver, CUstream) -> Result<R>,
     ) -> Result<R> {
-        self.state.timeline.in_turn(|| self.call(call))
+        let _turn = self.turn()?;
+        self.call(call)
+    }
+
+    /// Makes an allocation in turn, and gives a handle to the context with what that returns.
+    #[inline(always)]
+    pub(crate) fn allocate_in_turn<R>(
+        &self,
+        call: impl FnMut(&Driver, CUstream) -> Result<R>,
+    ) -> Result<(R, Context)> {
+        let _legacy_turn = self.state.timeline.legacy_turn()?;
+        let mut turn = self.state.timeline.turn()?;
+        Ok((self.call(call)?, turn.share_context(&self.context)))
+    }
+
+    #[inline(always)]
+    fn turn(&self) -> Result<impl Sized> {
+        let timeline = self.state.timeline;
+        Ok(match timeline.legacy_turn()? {
+            Some(legacy_turn) => (Some(legacy_turn), None),
+            None => (None, Some(timeline.turn()?)),
+        })
     }
 }
 
@@ -31,7 +53,8 @@ impl Enqueue<'_> {
         &self,
         call: impl FnMut(&Driver, CUstream) -> Result<R>,
     ) -> Result<R> {
-        (self.stream().state.timeline).in_turn(|| self.call_once(call))
+        let _turn = self.stream().turn()?;
+        self.call_once(call)
     }
 }
 
@@ -48,13 +71,12 @@ mod tests {
         let simulator = stream.context().driver().simulator().unwrap();
         simulator.clear_calls();
         std::thread::scope(|scope| {
-            let worker = stream.state.timeline.in_turn(|| {
-                let worker = scope.spawn(work);
-                std::thread::sleep(Duration::from_millis(30));
-                assert!(!simulator.calls().contains(&name), "{name}");
-                Ok(worker)
-            });
-            worker.unwrap().join().unwrap().unwrap();
+            let turn = stream.turn().unwrap();
+            let worker = scope.spawn(work);
+            std::thread::sleep(Duration::from_millis(30));
+            assert!(!simulator.calls().contains(&name), "{name}");
+            drop(turn);
+            worker.join().unwrap().unwrap();
         });
         assert!(simulator.calls().contains(&name), "{name}");
     }

@@ -1,6 +1,7 @@
 //! One use of memory: which bytes, and in what way.
 
 use super::RecordRef;
+use crate::driver::Declaration;
 use std::ops::Range;
 
 /// What queued work does with some bytes.
@@ -35,7 +36,16 @@ impl Access {
         matches!(self, Self::CopyFrom | Self::CopyTo | Self::CopyUpdate)
     }
 
-    pub(super) fn needs_contents(self) -> bool {
+    /// What this counts as if the work may not have been queued in full.
+    pub(crate) fn in_part(self) -> Self {
+        match self {
+            Self::Write => Self::Update,
+            Self::CopyTo => Self::CopyUpdate,
+            other => other,
+        }
+    }
+
+    pub(crate) fn needs_contents(self) -> bool {
         matches!(
             self,
             Self::Read | Self::Update | Self::CopyFrom | Self::CopyUpdate
@@ -86,6 +96,22 @@ impl<'a> Region<'a> {
             .extent()
             .address
             .wrapping_add(self.offset as u64)
+    }
+
+    /// Tells the simulator that a call may touch these bytes.
+    #[cold]
+    pub(crate) fn declare(self, declaration: &Declaration, access: Access) {
+        // Arrays and other objects have a made-up extent at address 0, as has a module's code.
+        if self.memory.extent().address == 0 && (self.offset < 4096 || access == Access::Keep) {
+            if access != Access::Keep {
+                declaration.add_array(access.writes());
+            }
+            return;
+        }
+        declaration.add_addresses(self.address(), self.bytes, access.writes());
+        if self.memory.is_on_host() {
+            declaration.add_addresses(self.host().addr() as u64, self.bytes, access.writes());
+        }
     }
 
     /// Null if the host cannot reach the memory.

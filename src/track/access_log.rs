@@ -1,32 +1,37 @@
 //! The uses of one piece of memory that may still be running.
 
-use super::ranges::{contains, hull, overlap, touch, without};
+use super::indexed_log::IndexedLog;
+use super::ranges::{contains, hull, overlap, touch};
+use super::standing::Claims;
 use crate::{Fence, Pending};
-use smallvec::SmallVec;
 use std::ops::Range;
 
-/// Past this many entries the oldest are widened into one, which can only add waits.
-const MOST_ENTRIES: usize = 32;
-/// How many uses after a crossing between streams are marked with an event at once.
+/// With more uses than this, an index is faster than a list.
+const MOST_LISTED: usize = 8;
+/// How many uses after a hand-over between streams are marked with an event at once.
 const EAGER_USES: usize = 16;
 
+/// Work on one stream, up to `fence`, that reads or writes `range`.
 #[derive(Clone, Debug)]
-struct Use {
-    range: Range<usize>,
-    fence: Fence,
-    writes: bool,
+pub(super) struct Use {
+    pub(super) range: Range<usize>,
+    pub(super) fence: Fence,
+    pub(super) writes: bool,
 }
 
 pub(super) struct AccessLog {
-    /// Oldest first.
-    uses: List,
+    uses: Uses,
     eager_uses: usize,
+    /// The graphs that use the memory at each launch, without stamping it.
+    pub(super) claims: Claims,
 }
 
-/// Most memory has one use at a time, which needs no allocation.
-enum List {
-    Few(Option<Use>),
-    Many(Vec<Use>),
+enum Uses {
+    /// Most memory has one use at a time, which needs no allocation.
+    One(Option<Use>),
+    /// Oldest first.
+    Listed(Vec<Use>),
+    Indexed(Box<IndexedLog>),
 }
 
 impl AccessLog {
@@ -40,60 +45,65 @@ impl AccessLog {
         };
         Self {
             uses: pending.unpack(
-                |fence| List::Few(fence.map(written)),
-                |fences| List::Many(fences.iter().copied().map(written).collect()),
+                |fence| Uses::One(fence.map(written)),
+                |fences| Uses::Listed(fences.iter().copied().map(written).collect()),
             ),
             eager_uses: 0,
+            claims: Claims::default(),
         }
     }
 
+    /// The work of all the stamped uses.
     #[inline(always)]
     pub(super) fn all(&self) -> Pending {
         match &self.uses {
-            List::Few(None) => Pending::new(),
-            List::Few(Some(only)) => only.fence.into(),
-            List::Many(uses) => uses.iter().map(|entry| entry.fence).collect(),
+            Uses::One(None) => Pending::new(),
+            Uses::One(Some(only)) => only.fence.into(),
+            Uses::Listed(uses) => uses.iter().map(|entry| entry.fence).collect(),
+            Uses::Indexed(log) => log.all(),
         }
     }
 
-    /// The unfinished work that must precede a use of `range`, other than that of `stream`.
+    /// Visits the unfinished uses that overlap `range`: all if `writes`, or else those that write.
     #[inline]
-    pub(super) fn conflicts(
-        &self,
+    pub(super) fn visit_conflicts(
+        &mut self,
         range: &Range<usize>,
         writes: bool,
-        stream: Option<Fence>,
-    ) -> Pending {
-        let conflicts = self.uses.as_slice().iter().filter(|entry| {
-            stream.is_none_or(|stream| !stream.same_stream(entry.fence))
-                && (writes || entry.writes)
-                && overlap(&entry.range, range)
-                && !entry.fence.has_passed()
-        });
-        conflicts.map(|entry| entry.fence).collect()
+        mut visit: impl FnMut(Use),
+    ) {
+        let visit = |entry: Use| {
+            if !entry.fence.has_passed() {
+                visit(entry);
+            }
+        };
+        let listed = match &mut self.uses {
+            Uses::One(only) => only.as_slice(),
+            Uses::Listed(uses) => uses,
+            Uses::Indexed(log) => return log.conflicting(range, writes).for_each(visit),
+        };
+        let conflicts = |entry: &&Use| (writes || entry.writes) && overlap(&entry.range, range);
+        listed.iter().filter(conflicts).cloned().for_each(visit);
     }
 
     /// The key of a stream whose next use needs no wait and no event, as it made all the others; or 0.
     #[inline]
     pub(super) fn sole_stream(&self) -> usize {
-        match self.uses.as_slice() {
-            [first, others @ ..]
-                if self.eager_uses == 0
-                    && others
-                        .iter()
-                        .all(|other| other.fence.same_stream(first.fence)) =>
-            {
-                first.fence.stream_key()
-            }
-            _ => 0,
-        }
+        let sole = match &self.uses {
+            _ if self.eager_uses != 0 || !self.claims.is_empty() => None,
+            Uses::One(only) => only.as_ref().map(|only| only.fence),
+            Uses::Listed(uses) => (uses.first().map(|first| first.fence))
+                .filter(|&first| uses.iter().all(|other| other.fence.same_stream(first))),
+            Uses::Indexed(log) => log.sole_stream(),
+        };
+        sole.map_or(0, |fence| fence.stream_key())
     }
 
-    pub(super) fn note_crossing(&mut self) {
+    pub(super) fn note_hand_over(&mut self) {
         self.eager_uses = EAGER_USES;
     }
 
-    /// Whether the memory crossed streams lately, and so will probably do so again.
+    /// Whether the memory went from one stream to another lately, and so will probably do so again.
     #[inline]
     pub(super) fn take_eager(&mut self) -> bool {
         let eager = self.eager_uses > 0;
@@ -101,126 +111,88 @@ impl AccessLog {
         eager
     }
 
-    #[inline]
-    pub(super) fn stamp(&mut self, range: Range<usize>, writes: bool, fence: Fence) {
-        let new = Use {
-            range,
-            fence,
-            writes,
+    /// Stamps `new` if it and the only other use are of one stream, and one stands for both. That
+    /// leaves [`sole_stream`](Self::sole_stream) as it is.
+    #[inline(always)]
+    pub(super) fn stamp_quickly(&mut self, new: &Use) -> bool {
+        match &mut self.uses {
+            Uses::One(Some(only)) if self.claims.is_empty() => {
+                if new.stands_for(only) {
+                    *only = new.clone();
+                    return true;
+                }
+                only.stands_for(new)
+            }
+            _ => false,
+        }
+    }
+
+    /// `new` must not be empty.
+    pub(super) fn stamp(&mut self, mut new: Use) {
+        match &mut self.uses {
+            Uses::One(Some(only)) if only.stands_for(&new) => {}
+            Uses::One(only) => match only.take().filter(|old| !new.absorb(old)) {
+                Some(old) => self.uses = Uses::Listed(vec![old, new]),
+                None => *only = Some(new),
+            },
+            Uses::Listed(uses) => {
+                if let Some(position) = uses.iter().position(|old| old.stands_for(&new)) {
+                    return uses[position..].rotate_left(1);
+                }
+                uses.retain(|old| !new.absorb(old));
+                if uses.len() < MOST_LISTED {
+                    return uses.push(new);
+                }
+                self.uses = Uses::Indexed(Box::new(IndexedLog::new(uses, new)));
+            }
+            Uses::Indexed(log) => log.stamp(new),
+        }
+    }
+
+    /// Keeps the log bounded. Returns fences that the caller should ask the driver about.
+    pub(super) fn tidy(&mut self) -> Vec<Fence> {
+        let Uses::Indexed(log) = &mut self.uses else {
+            return Vec::new();
         };
-        match self.uses.as_mut_slice() {
-            [only] if only.stands_for(&new) => {}
-            [only] if new.stands_for(only) => *only = new,
-            _ => self.uses.insert(new),
+        let questions = log.tidy();
+        if log.len() <= 1 {
+            let only = log.uses().next();
+            self.uses = Uses::One(only);
         }
-    }
-}
-
-impl List {
-    #[inline]
-    fn as_slice(&self) -> &[Use] {
-        match self {
-            Self::Few(only) => only.as_slice(),
-            Self::Many(uses) => uses,
-        }
+        questions
     }
 
-    #[inline]
-    fn as_mut_slice(&mut self) -> &mut [Use] {
-        match self {
-            Self::Few(only) => only.as_mut_slice(),
-            Self::Many(uses) => uses,
+    #[cfg(all(test, feature = "sim", not(loom)))]
+    pub(super) fn len(&self) -> usize {
+        match &self.uses {
+            Uses::One(only) => only.iter().len(),
+            Uses::Listed(uses) => uses.len(),
+            Uses::Indexed(log) => log.len(),
         }
     }
-
-    fn insert(&mut self, mut new: Use) {
-        if let Self::Few(none @ None) = self {
-            *none = Some(new);
-            return;
-        }
-        if let Self::Many(uses) = self
-            && let Some(position) = uses.iter().position(|old| old.stands_for(&new))
-        {
-            uses[position..].rotate_left(1);
-            return;
-        }
-        let mut kept = SmallVec::<[Use; 8]>::new();
-        let used = new.range.clone();
-        for old in self.as_slice().iter().filter(|old| !old.fence.has_passed()) {
-            if old.fence == new.fence && old.writes == new.writes && touch(&old.range, &new.range) {
-                new.range = hull(&old.range, &new.range);
-            } else if overlap(&old.range, &used)
-                && (new.writes || !old.writes)
-                && new.fence.covers(old.fence)
-            {
-                // Checking `covers` rather than trusting the caller's waits keeps the record true
-                // after a failed wait, and when an unsafe shared write races with this one.
-                kept.extend(without(&old.range, &used).map(|range| Use { range, ..*old }));
-            } else {
-                kept.push(old.clone());
-            }
-        }
-        match self {
-            Self::Few(only) if kept.is_empty() => *only = Some(new),
-            Self::Few(_) => *self = Self::Many(kept.into_iter().chain([new]).collect()),
-            Self::Many(uses) => {
-                uses.clear();
-                uses.extend(kept);
-                uses.push(new);
-                while uses.len() > MOST_ENTRIES && widen_oldest(uses) {}
-            }
-        }
-    }
-}
-
-/// Joins the two oldest entries of one stream and kind, if there are such.
-fn widen_oldest(uses: &mut Vec<Use>) -> bool {
-    let alike = |a: &Use, b: &Use| a.writes == b.writes && a.fence.same_stream(b.fence);
-    let pair = (1..uses.len()).find_map(|later| {
-        let earlier = uses[..later]
-            .iter()
-            .position(|old| alike(old, &uses[later]));
-        Some((earlier?, later))
-    });
-    let Some((earlier, later)) = pair else {
-        return false;
-    };
-    let old = uses.remove(earlier);
-    let joined = &mut uses[later - 1];
-    joined.range = hull(&joined.range, &old.range);
-    if joined.fence.is_up_to(old.fence) {
-        joined.fence = old.fence;
-    }
-    true
 }
 
 impl Use {
-    /// Whether everything that must wait for `other` waits long enough by waiting for this.
+    /// Whether this is a use of the same stream that makes `other` needless.
     #[inline]
     fn stands_for(&self, other: &Use) -> bool {
-        other.fence.is_up_to(self.fence)
-            && (self.writes || !other.writes)
-            && contains(&self.range, &other.range)
+        other.fence.is_up_to(self.fence) && self.includes(other)
     }
-}
 
-#[cfg(all(test, feature = "sim", not(loom)))]
-mod tests {
-    use super::*;
-    use crate::{Driver, Result, sim::Simulator};
+    /// Whether whatever conflicts with `other` also conflicts with this.
+    #[inline]
+    fn includes(&self, other: &Use) -> bool {
+        (self.writes || !other.writes) && contains(&self.range, &other.range)
+    }
 
-    /// Only threads that share a stream can stamp in this order, so no program can be sure to.
-    #[test]
-    fn widening_keeps_the_later_fence_though_it_was_stamped_first() -> Result<()> {
-        let stream = Driver::simulated(&Simulator::default())?
-            .device(0)?
-            .stream()?;
-        let (early, late) = (stream.record()?, stream.record()?);
-        let mut log = AccessLog::new(0, &Pending::new());
-        log.stamp(0..1, true, late);
-        (1..=MOST_ENTRIES).for_each(|at| log.stamp(2 * at..2 * at + 1, true, early));
-        assert_eq!(log.uses.as_slice().len(), MOST_ENTRIES);
-        assert_eq!(log.conflicts(&(0..1), false, None).fences(), [late]);
-        Ok(())
+    /// Whether the log needs `old` no more beside this, which may grow to that end.
+    fn absorb(&mut self, old: &Use) -> bool {
+        if old.fence == self.fence && old.writes == self.writes && touch(&old.range, &self.range) {
+            self.range = hull(&old.range, &self.range);
+            return true;
+        }
+        // Asking the fences, rather than trusting the caller's waits, keeps the log true after a
+        // failed wait, and when an unsafe shared write races with this one.
+        old.fence.has_passed() || self.includes(old) && self.fence.replaces(old.fence)
     }
 }

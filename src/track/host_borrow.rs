@@ -1,8 +1,8 @@
 //! A use by the host, which borrows bytes as a slice.
 
-use super::{MemoryFlags, Record};
+use super::{MemoryFlags, Record, User};
 use crate::sync::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Pending, Result};
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
@@ -11,16 +11,16 @@ use std::sync::atomic::Ordering;
 pub(crate) struct HostBorrow {
     pub(crate) writes: bool,
     pub(crate) blocks: bool,
+    /// Whether a [`ScopedBorrow`](super::ScopedBorrow) says when it ends.
+    pub(crate) is_scoped: bool,
 }
 
 impl Record {
     /// Waits until the host may touch `range`. False if it may not yet, and `request` does not block.
     pub(crate) fn borrow(&self, range: Range<usize>, request: HostBorrow) -> Result<bool> {
         self.check_borrowable()?;
-        if let Some(managed) = &self.managed {
-            lock(managed).begin_borrow(self, &range, request.writes)?;
-        }
-        let conflicts = lock(&self.log).conflicts(&range, request.writes, None);
+        self.attach_for_host(&range, request)?;
+        let conflicts = self.conflicts_with_host(&range, request.writes);
         if request.blocks {
             conflicts.wait()?;
         } else if !conflicts.is_done()? {
@@ -31,6 +31,11 @@ impl Record {
             unsafe { lock(managed).zero_discarded(self, &range) };
         }
         Ok(true)
+    }
+
+    /// The work that the host must wait for before it touches `range`.
+    pub(crate) fn conflicts_with_host(&self, range: &Range<usize>, writes: bool) -> Pending {
+        lock(&self.log).conflicts(range, writes, User::Outside, None)
     }
 
     pub(crate) fn check_borrowable(&self) -> Result<()> {

@@ -4,11 +4,12 @@
 //! *any* kernel runs. There the memory is attached to the host before a slice is lent, and attached
 //! back before the GPU uses it, which is refused while a slice may still be alive.
 
-use super::ranges::{contains, hull, overlap, touch, without};
-use super::{Access, MemoryFlags, Record};
+use super::ranges::contains;
+use super::{Access, HostBorrow, MemoryFlags, Record, User};
 use crate::stream::InternalStream;
-use crate::sync::lock;
-use crate::{Capabilities, Context, Error, ErrorKind, Result, Stream, StreamId, sys};
+use crate::sync::{MutexGuard, lock};
+use crate::{Capabilities, Context, Error, ErrorKind, Fence, Result, Stream, StreamId, sys};
+use rangemap::RangeSet;
 use std::ops::Range;
 
 /// Which GPU work may touch a managed allocation.
@@ -50,7 +51,9 @@ pub(super) struct ManagedState {
     being_queued: usize,
     shared_borrow: bool,
     mutable_borrow: bool,
-    discarded: Vec<Range<usize>>,
+    /// The scopes in which the host may hold a slice.
+    scoped_borrows: usize,
+    discarded: RangeSet<usize>,
 }
 
 impl ManagedState {
@@ -65,7 +68,8 @@ impl ManagedState {
             being_queued: 0,
             shared_borrow: false,
             mutable_borrow: false,
-            discarded: Vec::new(),
+            scoped_borrows: 0,
+            discarded: RangeSet::new(),
         }
     }
 
@@ -73,7 +77,20 @@ impl ManagedState {
         (self.actual, self.chosen) = (Some(actual), chosen);
     }
 
-    pub(super) fn enter(
+    fn is_hidden_from(&self, stream: &Stream) -> bool {
+        let visible = match self.actual {
+            Some(Attachment::Global) => true,
+            Some(Attachment::Stream) => self.attached_on == Some(stream.id()),
+            Some(Attachment::Host) | None => false,
+        };
+        self.exclusive && !visible
+    }
+
+    fn is_hidden_from_host(&self) -> bool {
+        self.exclusive && self.actual != Some(Attachment::Host)
+    }
+
+    fn enter(
         &mut self,
         memory: &Record,
         stream: &Stream,
@@ -83,22 +100,17 @@ impl ManagedState {
         if access.needs_contents() {
             self.check_contents(range)?;
         }
-        let visible = match self.actual {
-            Some(Attachment::Global) => true,
-            Some(Attachment::Stream) => self.attached_on == Some(stream.id()),
-            Some(Attachment::Host) | None => false,
-        };
-        if self.exclusive && !visible {
+        if self.is_hidden_from(stream) {
             if access.writes() && contains(range, &(0..memory.extent().size)) {
                 self.end_borrows(true);
             }
-            if !self.shared_borrow && !self.mutable_borrow {
+            if !self.shared_borrow && !self.mutable_borrow && self.scoped_borrows == 0 {
                 self.attach(memory, stream, Attachment::Global)?;
             } else if !access.is_copy() {
                 return Err(Error::new(
                     ErrorKind::InUse,
                     "this device cannot use managed memory while the host may still hold a slice of it; \
-                     borrow the buffer mutably first, as `buffer.view_mut()` does",
+                     borrow the buffer mutably first, as `buffer.view_mut()` does, or read it through `with_read`",
                 ));
             }
         }
@@ -106,20 +118,15 @@ impl ManagedState {
         Ok(())
     }
 
-    pub(super) fn leave(&mut self, range: &Range<usize>, rewritten: bool) {
+    fn leave(&mut self, range: &Range<usize>, rewritten: bool) {
         self.being_queued -= 1;
         if rewritten {
-            self.undiscard(range);
+            self.discarded.remove(range.clone());
         }
     }
 
     /// Attaching counts as a write of the whole allocation.
-    pub(super) fn attach(
-        &mut self,
-        memory: &Record,
-        stream: &Stream,
-        to: Attachment,
-    ) -> Result<()> {
+    fn attach(&mut self, memory: &Record, stream: &Stream, to: Attachment) -> Result<()> {
         let extent = memory.extent();
         let Some(offset) = memory
             .tag()
@@ -131,7 +138,7 @@ impl ManagedState {
                  allocate it with `managed::alloc`",
             ));
         };
-        memory.order(stream, 0..extent.size, Access::Write)?;
+        memory.order(stream, 0..extent.size, Access::Write, User::Outside)?;
         stream.call_in_turn(|driver, stream| {
             // SAFETY: the allocation begins `offset` bytes earlier, and the stream follows all its uses.
             unsafe { driver.stream_attach_mem_async(stream, extent.address - offset, 0, to.flag()) }
@@ -142,21 +149,21 @@ impl ManagedState {
         } else {
             stream.fence()
         };
-        memory.change_log(|log| log.stamp(0..extent.size, true, fence));
+        memory.stamp(0..extent.size, true, fence, User::Outside);
         (self.actual, self.attached_on) = (Some(to), Some(stream.id()));
         Ok(())
     }
 
-    pub(super) fn begin_borrow(
+    fn begin_borrow(
         &mut self,
         memory: &Record,
         range: &Range<usize>,
-        writes: bool,
+        request: HostBorrow,
     ) -> Result<()> {
-        if !writes {
+        if !request.writes {
             self.check_contents(range)?;
         }
-        if self.exclusive && self.actual != Some(Attachment::Host) {
+        if self.is_hidden_from_host() {
             if self.being_queued > 0 {
                 return Err(Error::new(
                     ErrorKind::InUse,
@@ -170,25 +177,14 @@ impl ManagedState {
                 Attachment::Host,
             )?;
         }
-        self.mutable_borrow |= writes;
-        self.shared_borrow |= !writes;
+        self.mutable_borrow |= request.writes;
+        self.shared_borrow |= !request.writes && !request.is_scoped;
         Ok(())
     }
 
     pub(super) fn end_borrows(&mut self, shared_too: bool) {
         self.mutable_borrow = false;
         self.shared_borrow &= !shared_too;
-    }
-
-    pub(super) fn discard(&mut self, mut range: Range<usize>) {
-        self.discarded.retain(|old| {
-            let joins = touch(old, &range);
-            if joins {
-                range = hull(old, &range);
-            }
-            !joins
-        });
-        self.discarded.push(range);
     }
 
     pub(super) fn has_discarded(&self) -> bool {
@@ -199,7 +195,7 @@ impl ManagedState {
         &self,
         range: &Range<usize>,
     ) -> impl Iterator<Item = Range<usize>> {
-        let overlapping = self.discarded.iter().filter(move |old| overlap(old, range));
+        let overlapping = self.discarded.overlapping(range);
         overlapping.map(move |old| old.start.max(range.start)..old.end.min(range.end))
     }
 
@@ -215,21 +211,11 @@ impl ManagedState {
             // SAFETY: the part lies in `range`, and only devices with concurrent access can discard.
             unsafe { start.write_bytes(0, part.len()) };
         }
-        self.undiscard(range);
-    }
-
-    fn undiscard(&mut self, range: &Range<usize>) {
-        if self.has_discarded() {
-            self.discarded = self
-                .discarded
-                .iter()
-                .flat_map(|old| without(old, range))
-                .collect();
-        }
+        self.discarded.remove(range.clone());
     }
 
     fn check_contents(&self, range: &Range<usize>) -> Result<()> {
-        match self.discarded.iter().find(|old| overlap(old, range)) {
+        match self.discarded.overlapping(range).next() {
             None => Ok(()),
             Some(old) => Err(Error::new(
                 ErrorKind::Discarded,
@@ -241,7 +227,67 @@ impl ManagedState {
     }
 }
 
+/// Keeps managed memory attached to the host while a closure may hold a slice of it.
+pub(crate) struct ScopedBorrow<'a>(&'a Record);
+
+impl<'a> ScopedBorrow<'a> {
+    pub(crate) fn new(memory: &'a Record) -> Self {
+        memory.with_managed(|managed| managed.scoped_borrows += 1);
+        Self(memory)
+    }
+}
+
+impl Drop for ScopedBorrow<'_> {
+    fn drop(&mut self) {
+        self.0.with_managed(|managed| managed.scoped_borrows -= 1);
+    }
+}
+
 impl Record {
+    #[inline]
+    pub(crate) fn is_managed(&self) -> bool {
+        self.managed.is_some()
+    }
+
+    /// Whether it is managed memory that the host and the GPU cannot use at once.
+    pub(crate) fn moves_between_host_and_gpu(&self) -> bool {
+        self.with_managed(|managed| managed.exclusive)
+    }
+
+    /// Begins a use of managed memory by the GPU. After success, [`leave`](Self::leave) must follow.
+    pub(crate) fn enter(&self, stream: &Stream, range: Range<usize>, access: Access) -> Result<()> {
+        let managed = self.lock_to_attach(|managed| managed.is_hidden_from(stream))?;
+        managed.map_or(Ok(()), |mut it| it.enter(self, stream, &range, access))
+    }
+
+    /// Ends that use, which is stamped. It has `rewritten` the range if it gave every byte a value.
+    pub(crate) fn leave(&self, range: Range<usize>, rewritten: bool) {
+        self.with_managed(|managed| managed.leave(&range, rewritten));
+    }
+
+    pub(super) fn attach_for_host(&self, range: &Range<usize>, request: HostBorrow) -> Result<()> {
+        let managed = self.lock_to_attach(ManagedState::is_hidden_from_host)?;
+        managed.map_or(Ok(()), |mut it| it.begin_borrow(self, range, request))
+    }
+
+    /// Locks the state of managed memory. If the caller `will_attach`, the waits for that which would
+    /// block the host are made first.
+    fn lock_to_attach(
+        &self,
+        will_attach: impl FnOnce(&ManagedState) -> bool,
+    ) -> Result<Option<MutexGuard<'_, ManagedState>>> {
+        let Some(state) = &self.managed else {
+            return Ok(None);
+        };
+        let managed = lock(state);
+        if !will_attach(&managed) {
+            return Ok(Some(managed));
+        }
+        drop(managed);
+        (self.pending()?.fences().iter()).try_for_each(Fence::prepare_wait)?;
+        Ok(Some(lock(state)))
+    }
+
     /// Runs `change` on the state of managed memory; does nothing for other memory.
     fn with_managed<R: Default>(&self, change: impl FnOnce(&mut ManagedState) -> R) -> R {
         match &self.managed {
@@ -272,18 +318,16 @@ impl Record {
     pub(crate) fn attach(&self, stream: &Stream, attachment: Attachment) -> Result<()> {
         stream.check_usable()?;
         self.admit(stream, self.extent.address, Access::Keep)?;
-        let mut result = Ok(());
-        self.with_managed(|managed| {
-            result = managed
-                .attach(self, stream, attachment)
-                .map(|()| managed.chosen = attachment);
-        });
-        result
+        if let Some(mut managed) = self.lock_to_attach(|_| true)? {
+            managed.attach(self, stream, attachment)?;
+            managed.chosen = attachment;
+        }
+        Ok(())
     }
 
-    /// Notes that `range` has no contents until it is written.
+    /// Notes that `range`, which is not empty, has no contents until it is written.
     pub(crate) fn mark_discarded(&self, range: Range<usize>) {
-        self.with_managed(|managed| managed.discard(range));
+        self.with_managed(|managed| managed.discarded.insert(range));
     }
 
     /// The parts of `range` that have no contents.
@@ -295,15 +339,16 @@ impl Record {
     #[inline]
     pub(super) fn restore_discarded(&self) -> Result<()> {
         match self.managed {
-            Some(_) if !self.released => self.zero_discarded(),
+            Some(_) if !self.released && self.backing.reuses_memory() => self.zero_all_discarded(),
             _ => Ok(()),
         }
     }
 
-    fn zero_discarded(&self) -> Result<()> {
-        if self.backing.reuses_memory() && self.with_managed(|managed| managed.has_discarded()) {
+    /// Gives each discarded byte a value, after all the work on the memory. Its only holder calls this.
+    pub(super) fn zero_all_discarded(&self) -> Result<()> {
+        if self.with_managed(|managed| managed.has_discarded()) {
             self.pending()?.wait()?;
-            // SAFETY: the last holder calls this, and the GPU is done with the memory.
+            // SAFETY: nothing else holds the memory, and the GPU is done with it.
             self.with_managed(|managed| unsafe {
                 managed.zero_discarded(self, &(0..self.extent.size))
             });

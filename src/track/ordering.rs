@@ -1,26 +1,30 @@
 //! A use by the GPU: the waits before it is queued, and the stamp afterwards.
 
-use super::access_log::AccessLog;
+use super::access_log::{AccessLog, Use};
 use super::{Access, Record};
-use crate::sync::lock;
+use crate::sync::{MutexGuard, lock};
 use crate::{Fence, Pending, Result, Stream};
+use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
+
+/// Who uses the memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum User {
+    /// Ordinary work, or the host.
+    Outside,
+    /// A launch of a graph, which is ordered with other graphs as a whole; see `standing.rs`.
+    Graph,
+}
 
 impl Record {
     /// All the work that may still be using the memory.
     pub(crate) fn pending(&self) -> Result<Pending> {
         self.process.check()?;
-        Ok(lock(&self.log).all())
-    }
-
-    /// Begins a use by the GPU. After success, [`leave`](Self::leave) must follow.
-    #[inline]
-    pub(crate) fn enter(&self, stream: &Stream, range: Range<usize>, access: Access) -> Result<()> {
-        match &self.managed {
-            Some(managed) => lock(managed).enter(self, stream, &range, access),
-            None => Ok(()),
-        }
+        let log = lock(&self.log);
+        let mut pending = log.all();
+        (log.claims).visit_launches(&(0..usize::MAX), true, |fence| pending.push(fence));
+        Ok(pending)
     }
 
     /// Makes `stream` wait for conflicting uses. True if this use should get an event at once.
@@ -30,51 +34,99 @@ impl Record {
         stream: &Stream,
         range: Range<usize>,
         access: Access,
+        user: User,
     ) -> Result<bool> {
         let now = stream.lazy_fence();
         // A conflicting use was stamped before this one began, so we see its store or a later one.
         if self.sole_stream.load(Ordering::Relaxed) == now.stream_key() {
             return Ok(false);
         }
-        self.order_after_others(now, range, access)
+        self.order_after_others(now, range, access.writes(), user)
     }
 
-    fn order_after_others(&self, now: Fence, range: Range<usize>, access: Access) -> Result<bool> {
+    #[inline(never)]
+    fn order_after_others(
+        &self,
+        now: Fence,
+        range: Range<usize>,
+        writes: bool,
+        user: User,
+    ) -> Result<bool> {
         let (conflicts, eager) = self.change_log(|log| {
-            let conflicts = log.conflicts(&range, access.writes(), Some(now));
+            let conflicts = log.conflicts(&range, writes, user, Some(now));
             (conflicts, log.take_eager())
         });
         if conflicts.fences().is_empty() {
             return Ok(eager);
         }
-        // Constants that another stream wrote once do not keep crossing.
-        let mut crossed = access.writes();
+        // Reading what another stream wrote, and this one has waited for already, is no hand-over.
+        let mut handed_over = writes;
         for &fence in conflicts.fences() {
-            crossed |= now.order_after(fence)?;
+            handed_over |= now.order_after(fence)?;
         }
-        if crossed {
-            self.change_log(AccessLog::note_crossing);
+        if handed_over {
+            self.change_log(AccessLog::note_hand_over);
         }
-        Ok(eager || crossed)
+        Ok(eager || handed_over)
     }
 
-    #[inline]
+    /// Notes that the work up to `fence` uses `range`, which is not empty.
+    #[inline(always)]
+    pub(crate) fn stamp(&self, range: Range<usize>, writes: bool, fence: Fence, user: User) {
+        let new = Use {
+            range,
+            fence,
+            writes,
+        };
+        let mut log = lock(&self.log);
+        if !log.stamp_quickly(&new) {
+            self.stamp_fully(log, new, user);
+        }
+    }
+
+    #[inline(never)]
+    fn stamp_fully(&self, mut log: MutexGuard<'_, AccessLog>, new: Use, user: User) {
+        if user == User::Outside {
+            log.claims.note_use(&new.range, new.writes);
+        }
+        log.stamp(new);
+        let questions = log.tidy();
+        self.sole_stream.store(log.sole_stream(), Ordering::Relaxed);
+        drop(log);
+        // A question about a lent stream would end every capture in its context.
+        for fence in questions.iter().filter(|it| !it.is_of_lent_stream()) {
+            // Whoever waits for the work meets the error again.
+            let _ = fence.is_done();
+        }
+    }
+
     pub(super) fn change_log<R>(&self, change: impl FnOnce(&mut AccessLog) -> R) -> R {
         let mut log = lock(&self.log);
         let result = change(&mut log);
         self.sole_stream.store(log.sole_stream(), Ordering::Relaxed);
         result
     }
+}
 
-    /// Ends a use by the GPU, which `fence` covers.
-    #[inline]
-    pub(crate) fn leave(&self, range: Range<usize>, access: Access, fence: Fence, succeeded: bool) {
-        self.change_log(|log| log.stamp(range.clone(), access.writes(), fence));
-        if let Some(managed) = &self.managed {
-            lock(managed).leave(
-                &range,
-                succeeded && !access.needs_contents() && access.writes(),
-            );
+impl AccessLog {
+    /// The unfinished work that must precede a use of `range`, other than that of `stream`.
+    pub(super) fn conflicts(
+        &mut self,
+        range: &Range<usize>,
+        writes: bool,
+        user: User,
+        stream: Option<Fence>,
+    ) -> Pending {
+        let mut fences = SmallVec::<[Fence; 4]>::new();
+        let mut add = |fence: Fence| {
+            if stream.is_none_or(|stream| !stream.same_stream(fence)) && !fence.has_passed() {
+                fences.push(fence);
+            }
+        };
+        self.visit_conflicts(range, writes, |entry| add(entry.fence));
+        if user == User::Outside {
+            self.claims.visit_launches(range, writes, add);
         }
+        fences.into_iter().collect()
     }
 }

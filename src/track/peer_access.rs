@@ -1,13 +1,13 @@
 //! Peer access from one context to another, which lasts while anything relies on it.
 
 use super::{Record, access_log::AccessLog};
-use crate::driver::{Release, dispose};
-use crate::sync::{Mutex, lock};
+use crate::driver::{Release, Released, dispose};
+use crate::sync::{Mutex, lock, static_mutex};
 use crate::{Context, Driver, Error, ErrorKind, Pending, Result, sys};
-use std::sync::{Arc, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
-/// The driver keeps one switch for each pair of contexts in the process.
-static ALL: std::sync::Mutex<Vec<Weak<PeerAccess>>> = std::sync::Mutex::new(Vec::new());
+// The driver keeps one switch for each pair of contexts in the process.
+static_mutex!(ALL: Mutex<Vec<Weak<PeerAccess>>> = Vec::new());
 
 struct PeerAccess {
     user: Context,
@@ -32,7 +32,7 @@ struct Hold(Arc<PeerAccess>);
 impl PeerAccessHold {
     /// It does not enable the access. The caller has checked that the process is usable.
     pub(crate) fn new(user: &Context, peer: &Context) -> Self {
-        let mut accesses = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut accesses = lock(&ALL);
         accesses.retain(|access| access.strong_count() > 0);
         // These are dropped after the lock, as one may be the last owner of its contexts.
         let live: Vec<_> = accesses.iter().filter_map(Weak::upgrade).collect();
@@ -135,20 +135,17 @@ impl Record {
 impl<B: ?Sized> Drop for Record<B> {
     #[inline]
     fn drop(&mut self) {
-        let accesses = self
-            .peer_accesses
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner);
+        let accesses = self.peer_accesses.get_mut();
         if accesses.capacity() != 0 {
-            let_go(std::mem::take(&mut **accesses), &self.log);
+            let_go(std::mem::take(&mut **accesses), self.log.get_mut());
         }
     }
 }
 
 #[cold]
-fn let_go(accesses: Vec<PeerAccessHold>, log: &Mutex<AccessLog>) {
+fn let_go(accesses: Vec<PeerAccessHold>, log: &AccessLog) {
     for access in &accesses {
-        access.outlast(&lock(log).all());
+        access.outlast(&log.all());
     }
 }
 
@@ -182,8 +179,8 @@ impl Release for Hold {
         self.0.user.driver()
     }
 
-    fn release(&mut self) -> Result<()> {
-        self.0.disable_if_last(true).map(drop)
+    fn release(&mut self) -> Result<Released> {
+        self.0.disable_if_last(true).map(|_| Released::Yes)
     }
 }
 

@@ -5,6 +5,12 @@ use crate::driver::output;
 use crate::{Capabilities, Context, Error, ErrorKind, Result, Stream, Version, sys};
 
 impl Record {
+    /// Whether `context` is sure to reach the memory for as long as it lives.
+    #[inline]
+    pub(super) fn is_at_home_in(&self, context: &Context) -> bool {
+        self.home == context.identity()
+    }
+
     /// Checks that `stream` may use the memory at `address` in this way, and returns what the use counts as.
     #[inline]
     pub(crate) fn admit(&self, stream: &Stream, address: u64, access: Access) -> Result<Access> {
@@ -12,7 +18,7 @@ impl Record {
             .union(MemoryFlags::READS_CONFLICT)
             .union(MemoryFlags::IN_GRAPH)
             .complement();
-        if self.home == stream.context().identity() && USUAL.contains(self.extent.flags) {
+        if self.is_at_home_in(stream.context()) && USUAL.contains(self.extent.flags) {
             return Ok(access);
         }
         stream.check_same_driver(self.context(), "memory")?;
@@ -35,7 +41,7 @@ impl Record {
         if access.writes() && self.extent.flags.contains(MemoryFlags::READ_ONLY) {
             return Err(read_only());
         }
-        if self.home != context.identity() {
+        if !self.is_at_home_in(context) {
             let same = self.home != 0 && context == self.context();
             if !same {
                 self.through_peer_access(context, || {

@@ -4,7 +4,7 @@ use super::access_log::AccessLog;
 use super::managed::ManagedState;
 use super::peer_access::PeerAccessHold;
 use crate::driver::process::Process;
-use crate::sync::{AtomicUsize, Mutex};
+use crate::sync::{AtomicUsize, Mutex, rank};
 use crate::{Context, Pending, Result, Stream};
 use std::any::Any;
 use std::mem::ManuallyDrop;
@@ -50,6 +50,13 @@ pub(crate) struct Extent {
 pub(crate) trait Backing: Any + Send + Sync {
     fn context(&self) -> &Context;
 
+    /// False puts a drop off until a later synchronization. Memory that can say so is freed only by
+    /// its drop, so [`release`](Self::release) comes only after true.
+    #[inline(always)]
+    fn can_release_now(&self, _pending: &Pending) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Frees the memory once `pending` is complete. After an error it is still allocated.
     /// [`ContextLost`](crate::ErrorKind::ContextLost) must mean that dropping `self` is harmless.
     ///
@@ -66,6 +73,11 @@ pub(crate) trait Backing: Any + Send + Sync {
     unsafe fn release_on(&mut self, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.release(stream.fence().into()) }
+    }
+
+    /// Another handle to the memory's allocator, as an `Arc<dyn Allocator<K>>`.
+    fn share_allocator(&self) -> Option<Box<dyn Any>> {
+        None
     }
 
     /// The allocator's note on the memory, if it came from one.
@@ -93,10 +105,10 @@ pub(crate) struct Record<B: ?Sized = dyn Backing> {
     pub(super) exported: AtomicBool,
     pub(super) released: bool,
     /// While the record is shared, only `change_log` changes it.
-    pub(super) log: Mutex<AccessLog>,
+    pub(super) log: Mutex<AccessLog, { rank::ACCESS_LOG }>,
     /// A copy of [`AccessLog::sole_stream`], to read without the lock.
     pub(super) sole_stream: AtomicUsize,
-    pub(super) managed: Option<Box<Mutex<ManagedState>>>,
+    pub(super) managed: Option<Box<Mutex<ManagedState, { rank::MANAGED }>>>,
     /// The peer access that work on this memory has relied on. The record's `Drop` empties it.
     pub(super) peer_accesses: Mutex<ManuallyDrop<Vec<PeerAccessHold>>>,
     /// Disposes of this record, knowing the type of its backing.
@@ -159,6 +171,10 @@ impl Record {
 
     pub(crate) fn context(&self) -> &Context {
         self.backing.context()
+    }
+
+    pub(crate) fn share_allocator(&self) -> Option<Box<dyn Any>> {
+        self.backing.share_allocator()
     }
 
     pub(crate) fn seams(&self) -> Vec<u64> {

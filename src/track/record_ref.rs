@@ -3,8 +3,10 @@
 //! This is not an `Arc` because the last holder must be able to put the free off or leak the whole
 //! record, and because a sole holder should pay for no atomic write.
 
+use super::part::Part;
 use super::{Backing, Extent, Record, spare};
-use crate::driver::{Release, dispose, process::Process};
+use crate::driver::{Release, Released, dispose, process::Process};
+use crate::sync::rank;
 use crate::{Driver, Error, ErrorKind, Pending, Result, Stream};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::{mem::ManuallyDrop, ops::Deref, ptr::NonNull};
@@ -60,6 +62,20 @@ impl RecordRef {
         Ok(unsafe { self.0.as_mut() })
     }
 
+    /// Fails unless nothing else holds the memory.
+    pub(super) fn check_sole(&mut self) -> Result<()> {
+        self.sole().map(drop)
+    }
+
+    /// The record that owns the allocation: this one, unless it is a part.
+    pub(crate) fn whole(&self) -> &Self {
+        self.backing::<Part>().map_or(self, |part| &part.whole)
+    }
+
+    pub(crate) fn is_part(&self) -> bool {
+        self.backing::<Part>().is_some()
+    }
+
     /// Waits for all use of the memory, if nothing else holds it and so could use it again.
     pub(crate) fn settle(&mut self) -> Result<()> {
         self.sole()?.pending()?.wait()
@@ -86,7 +102,7 @@ impl RecordRef {
     pub(crate) unsafe fn release(&mut self, stream: Option<&Stream>) -> Result<()> {
         let memory = self.sole()?;
         memory.restore_discarded()?;
-        memory.release(stream)
+        memory.release(stream).map(drop)
     }
 
     /// Gives the memory up without freeing it, and returns the work that may still be using it.
@@ -105,15 +121,16 @@ impl RecordRef {
 impl<B: Backing + ?Sized> Record<B> {
     /// The caller has restored what was discarded.
     #[inline(always)]
-    fn release(&mut self, stream: Option<&Stream>) -> Result<()> {
+    fn release(&mut self, stream: Option<&Stream>) -> Result<Released> {
         if self.released {
-            return Ok(());
+            return Ok(Released::Yes);
         }
-        let log = self
-            .log
-            .get_mut()
-            .unwrap_or_else(std::sync::PoisonError::into_inner);
-        let pending = log.all();
+        rank::expect_no_lock();
+        // A graph with standing uses is a holder, so there is none.
+        let pending = self.log.get_mut().all();
+        if !self.backing.can_release_now(&pending)? {
+            return Ok(Released::NotYet);
+        }
         if let Some(stream) = stream {
             pending.order_before(stream)?;
         }
@@ -126,7 +143,7 @@ impl<B: Backing + ?Sized> Record<B> {
             None => unsafe { self.backing.release(pending) },
         };
         self.released = result.is_ok();
-        result
+        result.map(|()| Released::Yes)
     }
 }
 
@@ -173,7 +190,7 @@ impl<B: Backing> Release for Last<B> {
     }
 
     #[inline(always)]
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         // SAFETY: this owns the record, and is borrowed exclusively.
         let memory = unsafe { self.0.as_mut() };
         (memory as &Record).restore_discarded()?;

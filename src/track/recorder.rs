@@ -51,11 +51,8 @@ impl Recorder {
     /// Notes one piece of work, whose regions have passed [`Region::check_keepable`].
     #[cold]
     pub(crate) fn push(&self, work: &mut [(Region<'_>, Access)], succeeded: bool) {
-        for (_, access) in work.iter_mut() {
-            // Work that failed may be in the graph in part.
-            if !succeeded && access.writes() {
-                *access = Access::Update;
-            }
+        if !succeeded {
+            (work.iter_mut()).for_each(|(_, access)| *access = access.in_part());
         }
         lock(&self.0).push(work);
     }

@@ -21,6 +21,7 @@ mod error;
 mod file;
 mod io;
 mod options;
+mod owned;
 mod pieces;
 mod pinned;
 mod ring;
@@ -49,6 +50,7 @@ pub struct Transfer {
     crew: crew::Crew,
     router: route::Router,
     kernel: pieces::PieceKernel,
+    slots: owned::Slots,
 }
 
 impl Transfer {
@@ -68,6 +70,7 @@ impl Transfer {
             crew,
             router: route::Router::new(context, settings, leads)?,
             kernel,
+            slots: owned::Slots::default(),
         })
     }
 
@@ -81,7 +84,7 @@ impl Transfer {
         self.crew.helpers() + 1
     }
 
-    /// The bytes of pinned memory that it holds.
+    /// The bytes of pinned memory in its rings.
     pub fn staging_bytes(&self) -> usize {
         self.router.settings().staging_bytes()
     }

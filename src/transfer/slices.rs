@@ -176,7 +176,7 @@ pub(super) fn upload_through<K: Kind>(
     )
 }
 
-fn check_lengths(to: usize, from: usize) -> Result<()> {
+pub(super) fn check_lengths(to: usize, from: usize) -> Result<()> {
     if to == from {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-use crate::support::{Gpu, MIB, calls_of, fails, on_gpu, on_gpu_with, simulated};
+use crate::support::{Gpu, INVALID_VALUE, MIB, calls_of, fails, on_gpu, on_gpu_with, simulated};
 use cudamem::allocator::adaptor::*;
 use cudamem::allocator::{ManagedVec, PoolAllocator, Trace};
 use cudamem::memory::device::DeviceAllocator;
@@ -10,7 +10,6 @@ use std::alloc::Layout;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-const INVALID_VALUE: i32 = 1;
 const UNKNOWN: i32 = 999;
 
 #[track_caller]

@@ -249,3 +249,30 @@ fn vectors_of_the_sub_allocator_reuse_what_kernels_have_used() {
         Ok(())
     });
 }
+
+#[test]
+fn copying_values_out_does_not_block_the_next_kernel() {
+    also_on_jetson(|gpu| {
+        let stream = gpu.stream();
+        let values = ManagedVec::from_iter(&gpu.device, ramp(3), AttachTo::Global)?;
+        let mut doubled = device::alloc::<f32>(&stream, 3)?;
+        assert_eq!(values.get(1)?, 2.0);
+        assert_eq!(values.try_clone()?.to_vec()?, values.to_vec()?);
+        assert_eq!(values.with_read(|slice| slice.len())?, 3);
+        gpu.kernels.scale(&stream, &mut doubled, &values, 2.0)?;
+        assert_eq!(stream.to_vec(&doubled)?, [2.0, 4.0, 6.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn it_is_collected_and_iterated_after_the_work_of_the_gpu() {
+    also_on_jetson(|gpu| {
+        let evens = (0..2000_u32).filter(|value| value % 2 == 0);
+        let mut values = ManagedVec::from_iter(&gpu.device, evens, AttachTo::Global)?;
+        gpu.stream().fill(values.view_mut().slice(2..), 1)?;
+        values.iter_mut()?.for_each(|value| *value += 1);
+        assert_eq!(values.iter()?.sum::<u32>(), 1 + 3 + 998 * 2);
+        Ok(())
+    });
+}

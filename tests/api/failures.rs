@@ -5,10 +5,10 @@
 
 use crate::project::{check_all, ensure, in_project};
 use crate::runner::{Outcome, Run};
+use crate::support::OUT_OF_MEMORY;
 use crate::table::inventory;
 use std::sync::Mutex;
 
-const OUT_OF_MEMORY: i32 = 2;
 const UNKNOWN: i32 = 999;
 const STICKY: i32 = 700;
 

@@ -1,7 +1,6 @@
 //! What the driver's failures turn into, and what survives them.
 
 use crate::kinds::*;
-use crate::streams::block_on;
 use crate::support::*;
 use cudamem::memory::{Buffer, async_ops, device, pinned};
 use cudamem::sim::{Profile, Simulator};

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod blocks;
 mod buffers;
 mod contexts;
 mod copies;
@@ -17,10 +18,13 @@ mod loading;
 mod lost_writes;
 mod managed;
 mod ordering;
+mod parts;
 mod pinned;
 mod pools;
 mod process;
+mod scale;
 mod shared_streams;
 mod streams;
+mod tasks;
 mod versions;
 mod views;

@@ -245,3 +245,29 @@ fn without_concurrent_access_prefetching_is_unsupported() {
         Ok(())
     });
 }
+
+#[test]
+fn on_jetson_a_scoped_read_blocks_kernels_only_while_it_lasts() {
+    simulated(Profile::jetson(), |gpu, _| {
+        let stream = gpu.stream();
+        let input = managed::from_slice(&stream, &[1.0_f32, 2.0], Attachment::Global)?;
+        let mut output = managed::alloc::<f32>(&stream, 2, Attachment::Global)?;
+        let refused = input.with_read(|_| gpu.kernels.scale(&stream, &mut output, &input, 2.0))?;
+        assert!(refused.is_err());
+        for factor in [2.0, 3.0] {
+            assert_eq!(input.with_read(|slice| slice[1])?, 2.0);
+            gpu.kernels.scale(&stream, &mut output, &input, factor)?;
+            assert_eq!(output.with_read(|slice| slice[1])?, 2.0 * factor);
+        }
+        // A slice without a scope may still be alive when a scoped one ends.
+        let slice = input.read()?;
+        input.with_read(|_| ())?;
+        assert!(
+            gpu.kernels
+                .scale(&stream, &mut output, &input, 2.0)
+                .is_err()
+        );
+        assert_eq!(slice, [1.0, 2.0]);
+        Ok(())
+    });
+}

@@ -3,28 +3,9 @@
 use crate::support::*;
 use cudamem::memory::{async_ops, copy, device, pinned};
 use cudamem::sim::Profile;
-use cudamem::{BorrowedStream, ErrorKind, Event, EventFlags, Fence, Pending, Result, Stream};
+use cudamem::{BorrowedStream, ErrorKind, Event, EventFlags, Pending, Stream};
 use std::sync::{Arc, mpsc};
-use std::task::{Context, Poll, Wake, Waker};
-
-pub fn block_on(fence: Fence) -> Result<()> {
-    struct Unpark(std::thread::Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
-    let mut future = std::pin::pin!(fence.into_future());
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(result) => return result,
-            Poll::Pending => std::thread::park(),
-        }
-    }
-}
+use std::task::{Context, Waker};
 
 #[test]
 fn a_stream_has_the_priority_it_was_given() {

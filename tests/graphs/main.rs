@@ -10,6 +10,7 @@ mod hazards;
 mod imports;
 mod owned_memory;
 mod owners;
+mod standing;
 mod updating;
 
 use cudamem::launch::{Arg, Shape};

@@ -1,10 +1,11 @@
 //! Any one driver call may fail: no panic, hang, race, wrong data or double free follows, and no
 //! leak unless the error is sticky.
 
-use crate::machine::{ILLEGAL_ADDRESS, Machine, OUT_OF_MEMORY, UNKNOWN};
+use crate::machine::{ILLEGAL_ADDRESS, Machine, UNKNOWN};
 use crate::on_simulators;
 use crate::program::{Action, Action::*, LENS, Program, Source, Step};
 use crate::search::{say, search, watched};
+use crate::support::OUT_OF_MEMORY;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,6 +24,7 @@ fn script(source: (Source, bool), len: usize, steps: &[(Action, usize, usize)]) 
         sources: [source; 3],
         steps: (1..).zip(steps).map(step).collect(),
         reads_back: true,
+        has_broken_logger: true,
     }
 }
 

@@ -7,7 +7,6 @@ use cudamem::sim::{Profile, Simulator};
 use cudamem::{Driver, Result};
 
 pub const UNKNOWN: i32 = 999;
-pub const OUT_OF_MEMORY: i32 = 2;
 /// The one that is sticky.
 pub const ILLEGAL_ADDRESS: i32 = 700;
 
@@ -67,7 +66,9 @@ impl Machine {
         let simulator = Simulator::new(self.profile());
         let mut world = self.world(&simulator, tally).unwrap();
         let is_sticky = failure.is_some_and(|(_, status)| status == ILLEGAL_ADDRESS);
+        simulator.check_kernel_arguments();
         simulator.clear_calls();
+        *world.may_break_a_call.get_mut() = failure.is_none();
         if let Some((call, status)) = failure {
             simulator.fail_nth_call(call, status);
             *world.excuses.get_mut() = if is_sticky { usize::MAX } else { 1 };
@@ -78,18 +79,19 @@ impl Machine {
                 || (forgotten.is_empty() && program.reads_back)
             {
                 let settled = world.settle().or_else(|_| world.settle());
-                if failure.is_none() && forgotten.is_empty() {
+                if world.is_intact() && forgotten.is_empty() {
                     settled.map_err(|error| error.to_string())?;
                     world.check_idle()?;
                 }
             }
             Ok(forgotten)
         });
+        let may_leak = is_sticky || world.has_lost_a_device();
         drop(world);
         let wrong = outcome.map(drop).err();
         let faults = simulator.faults().into_iter().map(|it| it.to_string());
         let leaks = (simulator.leaks().into_iter())
-            .filter(|_| !is_sticky && wrong.is_none())
+            .filter(|_| !may_leak && wrong.is_none())
             .map(|leak| format!("leak: {leak}"));
         let problems: Vec<_> = faults.chain(wrong.clone()).chain(leaks).take(6).collect();
         let calls = simulator.calls();

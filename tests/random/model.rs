@@ -1,6 +1,7 @@
 //! What memory would hold if each call ran at once: plain vectors, and no streams.
 
 use cudamem::Error;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -27,6 +28,8 @@ pub type Cell = Option<u32>;
 #[derive(Clone)]
 pub struct Place {
     cells: Arc<Mutex<Vec<Cell>>>,
+    /// The elements that were discarded, and that no call has tried to write since.
+    discarded: Arc<Mutex<BTreeSet<usize>>>,
     range: Range<usize>,
 }
 
@@ -35,6 +38,7 @@ impl Place {
         Self {
             range: 0..cells.len(),
             cells: Arc::new(Mutex::new(cells)),
+            discarded: Arc::default(),
         }
     }
 
@@ -44,8 +48,8 @@ impl Place {
 
     pub fn part(&self, range: Range<usize>) -> Self {
         Self {
-            cells: self.cells.clone(),
             range: self.range.start + range.start..self.range.start + range.end,
+            ..self.clone()
         }
     }
 
@@ -56,19 +60,35 @@ impl Place {
         cells.resize(longest, None);
         cells[self.range.end.min(len)..len].fill(new);
         self.range.end = len;
+        self.forget_discards();
     }
 
     pub fn get(&self) -> Vec<Cell> {
         self.cells.lock().unwrap()[self.range.clone()].to_vec()
     }
 
+    /// The crate may have zeroed these elements.
+    pub fn forget_discards(&self) {
+        (self.discarded.lock().unwrap()).retain(|index| !self.range.contains(index));
+    }
+
     fn change(&self, change: impl FnOnce(&mut [Cell])) {
+        self.forget_discards();
         change(&mut self.cells.lock().unwrap()[self.range.clone()]);
     }
 
     pub fn check(&self, actual: &[u32]) -> Outcome {
         let expected = self.get();
         assert_eq!(actual.len(), expected.len());
+        if let Some(index) = self
+            .discarded
+            .lock()
+            .unwrap()
+            .range(self.range.clone())
+            .next()
+        {
+            return Err(Stop::Wrong(format!("discarded element {index} was read")));
+        }
         let differs = |&index: &usize| expected[index].is_some_and(|cell| cell != actual[index]);
         match (0..actual.len()).find(differs) {
             None => Ok(()),
@@ -87,6 +107,7 @@ impl Place {
 /// What a call writes.
 pub enum Change {
     Fill(Cell),
+    Discard,
     Set(Vec<u32>),
     Copy(Place),
     /// As the kernel `mix` does.
@@ -105,6 +126,10 @@ impl Effect {
         let Self(to, change) = self;
         match change {
             Change::Fill(cell) => to.change(|cells| cells.fill(*cell)),
+            Change::Discard => {
+                to.change(|cells| cells.fill(None));
+                to.discarded.lock().unwrap().extend(to.range.clone());
+            }
             Change::Set(values) => to.change(|cells| {
                 (cells.iter_mut().zip(values)).for_each(|(cell, &value)| *cell = Some(value));
             }),

@@ -1,9 +1,11 @@
 //! Owners and views of every kind of memory, behind types that a step can choose among.
 
 use crate::model::Cell;
+use crate::support::MIB;
 use cudamem::allocator::{AttachTo, ManagedVec};
 use cudamem::memory::managed::{self, Attachment};
 use cudamem::memory::pinned::Registration;
+use cudamem::memory::stream_ops::Flag;
 use cudamem::memory::virtual_memory::{GrowableBuffer, Mapping};
 use cudamem::memory::{Buffer, Kind, Managed, OnDevice, Pinned, View, ViewMut, async_ops};
 use cudamem::{Rejected, Result, Stream};
@@ -106,6 +108,20 @@ pub trait Owner: Lender {
         None
     }
 
+    /// The elements from `index` on, which this owner gives up.
+    fn split_off(&mut self, _index: usize) -> Option<Result<Owned>> {
+        None
+    }
+
+    fn duplicate(&self, _on: &Stream) -> Option<Result<Owned>> {
+        None
+    }
+
+    /// Makes flags of the elements, and has each of `writers` write one. Other owners just end.
+    fn into_flags(self: Box<Self>, _writers: [&Stream; 2]) -> Result<Option<Box<dyn Send>>> {
+        Ok(None)
+    }
+
     /// Also says what the new elements hold.
     fn resize(&mut self, _len: usize, _value: u32) -> Option<Result<Cell>> {
         None
@@ -166,6 +182,23 @@ impl<K: AnyKind> Owner for Buffer<u32, K> {
 
     fn attach(&mut self, to: Attachment, on: &Arc<Stream>) -> Option<Result<()>> {
         K::attach(self, to, on)
+    }
+
+    fn split_off(&mut self, index: usize) -> Option<Result<Owned>> {
+        Some(Buffer::split_off(self, index).map(|tail| Box::new(tail) as Owned))
+    }
+
+    fn duplicate(&self, on: &Stream) -> Option<Result<Owned>> {
+        (self.size_bytes() < MIB).then(|| self.try_clone(on).map(|copy| Box::new(copy) as Owned))
+    }
+
+    fn into_flags(self: Box<Self>, writers: [&Stream; 2]) -> Result<Option<Box<dyn Send>>> {
+        if matches!(self.reading(), Reading::Managed(_)) || !(1..=256).contains(&self.len()) {
+            return Ok(None);
+        }
+        let flags = Flag::from_buffer(*self)?;
+        (writers.iter().zip(&flags)).try_for_each(|(on, flag)| on.write_value(flag, 0xf1a6))?;
+        Ok(Some(Box::new(flags)))
     }
 }
 

@@ -62,8 +62,15 @@ weighted! {
         Copy2d: 4,
         CopyBatch: 3,
         CopyPeer: 2,
-        /// Many small fills on two streams, more than a buffer's record keeps apart.
-        Stripes: 1,
+        /// A shaped copy between two windows, which may be empty or differ in size.
+        CopyWindows: 6,
+        CopyBlocks: 4,
+        CopyWithin: 3,
+        KernelOnBlocks: 4,
+        /// Many small fills on two streams, so that the buffer's log becomes an index.
+        Stripes: 3,
+        /// A closure that asks for a write, which may fail, and goes on.
+        IgnoreError: 4,
         Upload: 6,
         Download: 8,
         BlockingFill: 2,
@@ -72,9 +79,11 @@ weighted! {
         BlockingDownload: 2,
         HostRead: 10,
         HostWrite: 14,
+        ScopedRead: 3,
         TryRead: 3,
         TryWrite: 3,
         TransferUpload: 4,
+        UploadVec: 2,
         TransferDownload: 2,
         UploadFromReader: 2,
         DownloadToWriter: 1,
@@ -82,13 +91,21 @@ weighted! {
         Gather: 1,
         /// A copy into a slice that is registered only meanwhile.
         CopyToScoped: 1,
+        /// Two streams write such a slice, and a GPU may be lost before the end.
+        ShareScoped: 2,
         ToArray: 3,
         FromArray: 6,
         Prefetch: 3,
-        Discard: 2,
+        Discard: 4,
         Attach: 4,
         Resize: 10,
         Allocate: 24,
+        /// Cuts a buffer in two, and puts the tail in the other slot.
+        Split: 6,
+        Duplicate: 2,
+        /// Turns a buffer into flags, which two streams write.
+        MakeFlags: 3,
+        DropFlags: 3,
         Drop: 6,
         DropInHostFunction: 1,
         Free: 3,
@@ -106,9 +123,11 @@ weighted! {
         SynchronizeStream: 2,
         SynchronizeContext: 1,
         TogglePeerAccess: 3,
+        /// Loses the second GPU, with its queued work.
+        LoseDevice: 3,
         /// Captures what it can of the next steps, and runs the others meanwhile.
-        Capture: 3,
-        Launch: 8,
+        Capture: 5,
+        Launch: 12,
         DropGraph: 1,
         /// Deals the next steps out to two threads, which run at once.
         Threads: 2,
@@ -209,6 +228,8 @@ pub struct Program {
     pub steps: Vec<Step>,
     /// Whether the buffers are checked at the end, or dropped with their work still queued.
     pub reads_back: bool,
+    /// Whether each line that is logged panics.
+    pub has_broken_logger: bool,
 }
 
 impl Program {
@@ -216,10 +237,12 @@ impl Program {
         let source = || (Source::any(), prop::bool::weighted(0.2));
         let sources = (source(), source(), source()).prop_map(<[_; 3]>::from);
         let steps = prop::collection::vec(Step::any(), 1..56);
-        (sources, steps, prop::bool::weighted(0.8)).prop_map(|(sources, steps, reads_back)| Self {
+        let flags = (prop::bool::weighted(0.8), prop::bool::weighted(0.2));
+        (sources, steps, flags).prop_map(|(sources, steps, (reads_back, has_broken_logger))| Self {
             sources,
             steps,
             reads_back,
+            has_broken_logger,
         })
     }
 
@@ -252,6 +275,7 @@ impl fmt::Debug for Step {
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}, reads back: {}", self.sources, self.reads_back)?;
+        write!(f, ", broken logger: {}", self.has_broken_logger)?;
         (self.steps.iter()).try_for_each(|step| write!(f, "\n  {step:?}"))
     }
 }

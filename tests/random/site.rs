@@ -151,6 +151,24 @@ impl Site {
         unsafe { stream.launch(&self.kernels()?[0], Shape::linear(len), &args) }
     }
 
+    /// As [`mix`](Self::mix), with arguments that list only the blocks which the kernel uses.
+    pub fn mix_first_half<D: Kind, S: Kind>(
+        &self,
+        stream: &Stream,
+        to: ViewMut<'_, u32, D>,
+        from: View<'_, u32, S>,
+    ) -> Result<()> {
+        let len = to.len().min(from.len()) / 2;
+        let blocks = || [len / 3..len, 0..len / 3];
+        let args = [
+            Arg::write_blocks(to, blocks())?,
+            Arg::read_blocks(from, blocks())?,
+            Arg::value(len as u64),
+        ];
+        // SAFETY: these are the kernel's parameters, and it stays below `len` in both views.
+        unsafe { stream.launch(&self.kernels()?[0], Shape::linear(len), &args) }
+    }
+
     pub fn delay(&self, stream: &Stream, microseconds: u64) -> Result<()> {
         let (shape, time) = (Shape::new([1; 3], [1; 3]), Arg::value(microseconds * 1000));
         // SAFETY: this is the kernel's parameter, and it touches no memory.

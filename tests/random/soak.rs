@@ -4,6 +4,7 @@ use crate::alone;
 use crate::program::{Program, Source};
 use crate::programs::anchors;
 use crate::search::{runner, say, setting, watched};
+use crate::support::logger::{self, EVENTS};
 use crate::support::{MIB, on_gpu};
 use crate::world::{Tally, World};
 use cudamem::memory::pool;
@@ -18,9 +19,8 @@ const THREADS: usize = 8;
 const ROUNDS: u32 = 9;
 
 static HEAP: AtomicUsize = AtomicUsize::new(0);
-static EVENTS: AtomicUsize = AtomicUsize::new(0);
 
-/// Counts the bytes on Rust's heap, and the events that the crate says it creates.
+/// Counts the bytes on Rust's heap.
 struct Counter;
 
 #[global_allocator]
@@ -39,20 +39,6 @@ unsafe impl GlobalAlloc for Counter {
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(start, layout) }
     }
-}
-
-impl log::Log for Counter {
-    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
-        true
-    }
-
-    fn log(&self, record: &log::Record<'_>) {
-        if record.target().ends_with("event_pool") {
-            EVENTS.fetch_add(1, Relaxed);
-        }
-    }
-
-    fn flush(&self) {}
 }
 
 /// A quantity that must stay flat, and how much it may rise by chance.
@@ -168,8 +154,7 @@ fn run_round(world: &World<'_>, next: &AtomicU64, time: Duration) {
 fn eight_threads_keep_memory_events_and_descriptors_flat() {
     let _turn = alone();
     let time = Duration::from_secs(setting("CUDAMEM_SOAK_SECONDS").unwrap_or(2));
-    log::set_logger(&COUNTER).unwrap();
-    log::set_max_level(log::LevelFilter::Trace);
+    logger::install();
     on_gpu(|gpu| {
         let tally = Tally::new();
         let mut world = World::new(vec![gpu.device.primary_context()?.clone()], &tally)?;
@@ -219,5 +204,4 @@ fn eight_threads_keep_memory_events_and_descriptors_flat() {
         }
         Ok(())
     });
-    log::set_max_level(log::LevelFilter::Off);
 }

@@ -1,12 +1,14 @@
 //! Where programs run, and which errors they may meet there.
 
 use crate::actor::Actor;
-use crate::model::{Outcome, Stop};
+use crate::model::{Outcome, Place, Stop};
 use crate::program::{Action, Program, Source};
 use crate::site::Site;
+use crate::support::logger;
 use cudamem::{Capabilities, Context, Error, ErrorKind, Result};
+use std::hint::black_box;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// How often each action did its work, and each source gave memory.
 pub struct Tally {
@@ -48,6 +50,9 @@ pub struct World<'a> {
     pub is_shared: bool,
     /// How many steps may still fail in any way, as a driver call was made to.
     pub excuses: AtomicUsize,
+    /// Whether a step may make a driver call fail. One failure is all that the crate must hide.
+    pub may_break_a_call: AtomicBool,
+    pub is_lost: AtomicBool,
 }
 
 /// One program in one world.
@@ -71,6 +76,8 @@ impl<'a> World<'a> {
             is_small: false,
             is_shared: false,
             excuses: AtomicUsize::new(0),
+            may_break_a_call: false.into(),
+            is_lost: false.into(),
         })
     }
 
@@ -85,6 +92,7 @@ impl<'a> World<'a> {
             program,
             forgotten: Mutex::default(),
         };
+        let _logger = run.set_logger();
         let mut actor = Actor::new(&run);
         let outcome = (actor.perform(&program.steps)).and_then(|()| actor.read_back());
         drop(actor);
@@ -92,6 +100,48 @@ impl<'a> World<'a> {
             Ok(()) => Ok(run.forgotten.into_inner().unwrap()),
             Err(Stop::Wrong(what)) => Err(what),
             Err(Stop::Refused(error)) => Err(error.to_string()),
+        }
+    }
+
+    /// After that, memory may hold anything, but a slice must still not change.
+    pub fn has_lost_a_device(&self) -> bool {
+        self.is_lost.load(Relaxed)
+    }
+
+    /// Whether no driver call was made to fail, in a world where one may be.
+    pub fn is_intact(&self) -> bool {
+        self.may_break_a_call.load(Relaxed) && !self.has_lost_a_device()
+    }
+
+    /// Checks a slice that was just borrowed. The simulator cannot see the host's accesses, so it is
+    /// asked about each.
+    pub fn check_borrowed(&self, slice: &[u32]) -> Outcome {
+        let Some(simulator) = self.sites[0].context.driver().simulator() else {
+            return Ok(());
+        };
+        if !slice.is_empty() && !simulator.host_can_access(slice.as_ptr().cast()) {
+            return Err(Stop::Wrong("touching the slice would crash".into()));
+        }
+        self.check_stable(slice)
+    }
+
+    /// Once values prove nothing, runs the queued work to see that none of it writes `slice`.
+    pub fn check_stable(&self, slice: &[u32]) -> Outcome {
+        if self.has_lost_a_device() {
+            let before = black_box(slice).to_vec();
+            let _ = self.sites[0].context.synchronize();
+            if black_box(slice) != before {
+                return Err(Stop::Wrong("a borrowed slice changed".into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares what was read with the model.
+    pub fn check(&self, model: &Place, actual: &[u32]) -> Outcome {
+        match self.has_lost_a_device() {
+            true => Ok(()),
+            false => model.check(actual),
         }
     }
 
@@ -112,7 +162,21 @@ impl<'a> World<'a> {
     }
 }
 
+struct MendsLogger;
+
+impl Drop for MendsLogger {
+    fn drop(&mut self) {
+        logger::set_broken(false);
+    }
+}
+
 impl Run<'_> {
+    /// Gives this thread the program's logger, until the result is dropped.
+    pub fn set_logger(&self) -> impl Sized + use<> {
+        logger::set_broken(self.program.has_broken_logger);
+        MendsLogger
+    }
+
     /// Lets the program go on after an error that it could expect.
     pub fn excuse(&self, action: Action, outcome: Outcome) -> Outcome {
         let World { excuses, tally, .. } = self.world;
@@ -135,22 +199,29 @@ impl Run<'_> {
         use {Action::*, Source::*};
         let (world, program) = (self.world, self.program);
         let has = |action| program.has(action);
+        let allocates = matches!(action, Allocate | Duplicate);
         let concurrent = Capabilities::CONCURRENT_MANAGED_ACCESS;
         let is_limited = |&(source, adapted): &(Source, bool)| {
             adapted || matches!(source, TightSub | PinnedTightSub | ManagedTightSub)
         };
         match error.kind() {
+            _ if world.has_lost_a_device() => true,
             ErrorKind::OutOfMemory => {
-                world.is_small || (action == Allocate && program.sources.iter().any(is_limited))
+                world.is_small || (allocates && program.sources.iter().any(is_limited))
             }
             // A shortage has taken memory back from the pool.
             ErrorKind::NotPermitted => {
                 let is_managed_pool = |&(source, _): &(Source, bool)| source == ManagedPool;
-                world.is_small && action == Allocate && program.sources.iter().any(is_managed_pool)
+                world.is_small && allocates && program.sources.iter().any(is_managed_pool)
             }
-            ErrorKind::Unsupported => matches!(action, Allocate | Prefetch | Discard | Attach),
+            ErrorKind::Unsupported => {
+                matches!(
+                    action,
+                    Allocate | Prefetch | Discard | Attach | Split | MakeFlags
+                )
+            }
             ErrorKind::InUse => {
-                (matches!(action, Free | FreeOnStream | Resize) && has(Capture))
+                (matches!(action, Free | FreeOnStream | Resize | Split) && has(Capture))
                     || !world.sites[0].context.capabilities().contains(concurrent)
             }
             ErrorKind::Discarded => has(Discard),

@@ -4,8 +4,12 @@
 mod support;
 
 mod aliasing;
+mod claims;
 mod contracts;
+mod extents;
 mod failures;
+mod loggers;
+mod losses;
 mod misuse;
 mod panics;
 mod parsers;

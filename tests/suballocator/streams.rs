@@ -210,3 +210,30 @@ fn a_block_across_two_steps_of_growth_can_be_filled_and_copied() {
         Ok(())
     });
 }
+
+/// Before CUDA 12.5 that wait is one for the whole context. The lock checks fail a wait under a lock.
+#[test]
+fn other_threads_allocate_while_one_waits_for_a_lent_stream_on_an_old_driver() {
+    simulated(Profile::default().driver_version(12, 0), |gpu, _| {
+        let [owner, other, third] = gpu.streams();
+        // SAFETY: the stream is alive.
+        let lent = unsafe { cudamem::LentStream::new(owner.context(), owner.as_raw()) }?;
+        with_each_source(gpu, &defaults().size_limit(2 * MIB), |allocator| {
+            // SAFETY: `owner` is alive.
+            let loan = unsafe { lent.lend() }?;
+            let (small, mut large) = (
+                allocator.alloc::<u8>(&third, 256)?,
+                allocator.alloc::<u8>(&loan, MIB + 1)?,
+            );
+            loan.fill(&mut large, 1)?;
+            drop((large, small));
+            std::thread::scope(|scope| {
+                scope.spawn(|| drop(allocator.alloc::<u8>(&third, 256).unwrap()));
+                let mut reused = allocator.alloc::<u8>(&other, MIB + 1)?;
+                other.fill(&mut reused, 2)?;
+                assert_eq!(other.get(&reused, MIB)?, 2);
+                Ok(())
+            })
+        })
+    });
+}

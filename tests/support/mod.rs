@@ -4,10 +4,14 @@
 #[cfg(unix)]
 #[path = "../../examples/support/child.rs"]
 pub mod child;
+#[path = "../../examples/support/executor.rs"]
+mod executor;
 mod gate;
 #[path = "../../examples/support/kernels.rs"]
 pub mod kernels;
+pub mod logger;
 
+pub use executor::block_on;
 pub use gate::Gate;
 
 use cudamem::sim::{Profile, Simulator};
@@ -18,6 +22,9 @@ use std::panic;
 use std::sync::{Mutex, PoisonError};
 
 pub const MIB: usize = 1 << 20;
+/// Statuses of the driver, for the simulator to fail a call with.
+pub const INVALID_VALUE: i32 = 1;
+pub const OUT_OF_MEMORY: i32 = 2;
 
 /// Device 0, with the test kernels loaded.
 pub struct Gpu {
@@ -142,6 +149,14 @@ pub fn calls_of(simulator: &Simulator, work: impl FnOnce() -> Result<()>) -> Vec
     simulator.clear_calls();
     work().unwrap();
     simulator.calls()
+}
+
+/// Asserts that a borrowed slice stays as it is while `finish` lets all queued work run.
+#[track_caller]
+pub fn assert_stable<T: Clone + PartialEq + std::fmt::Debug>(slice: &[T], finish: impl FnOnce()) {
+    let before = std::hint::black_box(slice).to_vec();
+    finish();
+    assert_eq!(std::hint::black_box(slice), before, "a slice changed");
 }
 
 /// 1.0, 2.0, and so on.

@@ -8,6 +8,7 @@ mod faults;
 mod io;
 mod lifetime;
 mod ordering;
+mod owned;
 mod pieces;
 mod pinned;
 mod rig;

@@ -116,7 +116,7 @@ impl Live {
 impl Drop for Live {
     fn drop(&mut self) {
         if let Err(error) = self.check() {
-            log::warn!("{error}");
+            crate::allocator::log_quietly!(log::Level::Warn, "{error}");
         }
     }
 }

@@ -56,6 +56,10 @@ macro_rules! forwards {
             self.inner().context()
         }
 
+        fn try_share(&self) -> Option<std::sync::Arc<dyn Allocator<K>>> {
+            Some(std::sync::Arc::new(self.clone()))
+        }
+
         #[inline]
         unsafe fn deallocate(&self, block: Block, pending: crate::Pending) -> Result<()> {
             // SAFETY: the block came from the inner allocator; the rest is the caller's promise.
@@ -105,6 +109,9 @@ unsafe fn give_back<K: Kind>(allocator: &impl Allocator<K>, mut block: Block) {
     let pending = block.take_pending();
     // SAFETY: the caller's promise.
     if let Err(error) = unsafe { allocator.deallocate(block, pending) } {
-        log::error!("leaking a block that could not be given back: {error}");
+        super::log_quietly!(
+            log::Level::Error,
+            "leaking a block that could not be given back: {error}"
+        );
     }
 }

@@ -29,7 +29,7 @@ impl<T: Pod> ManagedVec<T> {
     /// [`read`](Self::read).
     pub fn get(&self, index: usize) -> Result<T> {
         self.check_index(index, false)?;
-        Ok(self.view().slice(index..=index).read()?[0])
+        self.view().slice(index..=index).with_read(|one| one[0])
     }
 
     /// Replaces the element at `index`, or gives [`OutOfBounds`](ErrorKind::OutOfBounds).
@@ -177,13 +177,23 @@ impl<T: Pod> ManagedVec<T> {
     #[track_caller]
     pub fn try_clone(&self) -> Result<Self> {
         let mut copy = Self::from_source(self.source.clone(), self.len)?;
-        copy.extend_from_slice(self.read()?)?;
+        self.with_read(|elements| copy.extend_from_slice(elements))??;
         Ok(copy)
+    }
+
+    /// The elements, as [`read`](Self::read) lends them.
+    pub fn iter(&self) -> Result<std::slice::Iter<'_, T>> {
+        self.read().map(<[T]>::iter)
+    }
+
+    /// The elements, as [`write`](Self::write) lends them.
+    pub fn iter_mut(&mut self) -> Result<std::slice::IterMut<'_, T>> {
+        self.write().map(<[T]>::iter_mut)
     }
 
     /// A copy of the elements in ordinary memory.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.read().map(<[T]>::to_vec)
+        self.with_read(<[T]>::to_vec)
     }
 
     #[inline]

@@ -21,8 +21,9 @@ use storage::Source;
 ///
 /// Growth moves the elements. Unless the vector has an allocator that keeps memory, growth and
 /// dropping **wait for the whole device**. On devices without concurrent managed access, the rule
-/// of [`managed`](crate::memory::managed) holds: after [`read`](Self::read), [`get`](Self::get) or
-/// anything else that reads through `&self`, borrow the vector mutably once before a kernel uses it.
+/// of [`managed`](crate::memory::managed) holds: after [`read`](Self::read) or [`iter`](Self::iter),
+/// borrow the vector mutably once before a kernel uses it. [`with_read`](Self::with_read) and the
+/// methods that copy elements out need no such step.
 ///
 /// ```
 /// use cudamem::allocator::{AttachTo, ManagedVec};
@@ -69,6 +70,17 @@ impl<T: Pod> ManagedVec<T> {
         let mut vector = Self::with_capacity(context, values.len(), attachment)?;
         vector.extend_from_slice(values)?;
         Ok(vector)
+    }
+
+    /// A vector with the items of `values`: what `collect` would give, if it could name a context.
+    #[doc(alias = "collect")]
+    pub fn from_iter(
+        context: &impl AsContext,
+        values: impl IntoIterator<Item = T>,
+        attachment: AttachTo,
+    ) -> Result<Self> {
+        let mut vector = Self::new(context, attachment)?;
+        vector.extend(values).map(|()| vector)
     }
 
     /// An empty vector whose memory comes from `allocator`, attached as that gives it.
@@ -169,6 +181,11 @@ impl<T: Pod> ManagedVec<T> {
     /// Waits for the GPU's writes, and lends the elements to the host.
     pub fn read(&self) -> Result<&[T]> {
         self.view().read()
+    }
+
+    /// As [`read`](Self::read), for the length of `use_slice`; see [`View::with_read`].
+    pub fn with_read<R>(&self, use_slice: impl FnOnce(&[T]) -> R) -> Result<R> {
+        self.view().with_read(use_slice)
     }
 
     /// Waits for all the GPU's work on the vector, and lends the elements to the host.

@@ -3,7 +3,7 @@
 use super::fit::{Fit, NodeId};
 use super::readiness::Readiness;
 use crate::memory::Block;
-use crate::{Fence, Pending, Result, Stream, StreamId};
+use crate::{Fence, Pending, Stream, StreamId};
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -139,18 +139,21 @@ impl Arena {
         }
     }
 
-    /// Makes the owner wait, on the GPU, for the older half of the waiting nodes, and frees them.
+    /// The work of the older half of the waiting nodes, for the owner to wait for on the GPU.
     /// Fewer would bring the next request back here; more would cost the streams their overlap.
-    /// False if there are none.
-    pub(super) fn drain_older_half(&mut self, owner: &Stream) -> Result<bool> {
-        let count = self.waiting.len().div_ceil(2);
-        for _ in 0..count {
-            self.waiting[0].pending.order_before(owner)?;
-            if let Some(entry) = self.waiting.pop_front() {
-                self.admit(&entry, owner);
+    pub(super) fn older_half(&self) -> Pending {
+        let older = self.waiting.iter().take(self.waiting.len().div_ceil(2));
+        (older.flat_map(|entry| entry.pending.fences().iter().copied())).collect()
+    }
+
+    /// Frees the oldest waiting nodes, as far as the owner follows their work.
+    pub(super) fn admit_oldest(&mut self, owner: &Stream) {
+        while let Some(entry) = self.waiting.pop_front() {
+            if !entry.pending.ready_on(owner) {
+                return self.waiting.push_front(entry);
             }
+            self.admit(&entry, owner);
         }
-        Ok(count != 0)
     }
 
     pub(super) fn waiting_bytes(&self) -> u64 {

@@ -20,6 +20,14 @@ use std::sync::{Mutex, MutexGuard};
 /// The largest block: half the positions of a slab.
 pub(super) const LARGEST: u64 = 1 << (OFFSET_BITS - 1);
 
+/// What comes of looking for memory that needs a wait.
+enum Busy {
+    Taken(Block),
+    /// The stream's arena has some, once the stream follows this work.
+    After(Pending),
+    Nothing,
+}
+
 pub(super) struct Heap<K: Kind> {
     pub(super) arenas: Arenas,
     pub(super) source: Source<K>,
@@ -73,6 +81,7 @@ impl<K: Kind> Heap<K> {
     /// For memory that the host uses, some growth comes before a wait.
     fn refill(&self, request: Request, stream: &Stream) -> Result<Block> {
         let (mut prefer_growth, mut can_wait, mut trimmed) = (self.arenas.for_host, true, false);
+        let mut readiness = Readiness::new(stream, self.arenas.for_host);
         let mut supply = lock(&self.supply);
         loop {
             let index = self.arenas.assign(stream);
@@ -80,17 +89,30 @@ impl<K: Kind> Heap<K> {
                 let message = format!("one stream can have only about {MOST_NODES} blocks");
                 return Err(Error::new(ErrorKind::OutOfMemory, message));
             }
-            if let Some(block) = self.reuse_ready(index, request, stream) {
+            if let Some(block) = self.reuse_ready(index, request, &mut readiness) {
                 return Ok(block);
+            }
+            if readiness.has_questions() {
+                drop(supply);
+                readiness.ask();
+                supply = lock(&self.supply);
+                continue;
             }
             let optional =
                 std::mem::take(&mut prefer_growth) && may_outgrow(self.busy_bytes(), request.size);
             if can_wait && !optional {
-                match self.reuse_after_wait(index, request, stream) {
-                    Ok(Some(block)) => return Ok(block),
-                    Ok(None) => {}
-                    // The memory's last stream may be in a capture, which must not be waited for.
-                    Err(_) => can_wait = false,
+                match self.reuse_after_wait(index, request) {
+                    Busy::Taken(block) => return Ok(block),
+                    Busy::Nothing => {}
+                    Busy::After(pending) => {
+                        drop(supply);
+                        // The memory's last stream may be in a capture, which must not be waited for.
+                        can_wait = pending.order_before(stream).is_ok();
+                        supply = lock(&self.supply);
+                        let index = self.arenas.assign(stream);
+                        self.arenas.slot(index).arena.lock().admit_oldest(stream);
+                        continue;
+                    }
                 }
             }
             let owner = |arenas: &Arenas| arenas.assign(stream);
@@ -109,19 +131,26 @@ impl<K: Kind> Heap<K> {
         }
     }
 
-    fn reuse_ready(&self, index: usize, request: Request, stream: &Stream) -> Option<Block> {
-        let mut readiness = Readiness::new(stream, self.arenas.for_host);
+    fn reuse_ready(
+        &self,
+        index: usize,
+        request: Request,
+        readiness: &mut Readiness<'_>,
+    ) -> Option<Block> {
         loop {
             self.arenas
                 .slot(index)
                 .arena
                 .lock()
-                .collect(request.size, &mut readiness);
+                .collect(request.size, readiness);
             if let Some(block) = self.arenas.take(index, request) {
                 return Some(block);
             }
+            if readiness.has_questions() {
+                return None;
+            }
             let mut survey = self.survey(request.size);
-            survey.keep_ready(&mut readiness);
+            survey.keep_ready(readiness);
             if !survey.gather(request.size, index) {
                 // Another thread of this stream may have freed a block meanwhile.
                 return self.arenas.take(index, request);
@@ -129,24 +158,17 @@ impl<K: Kind> Heap<K> {
         }
     }
 
-    fn reuse_after_wait(
-        &self,
-        index: usize,
-        request: Request,
-        stream: &Stream,
-    ) -> Result<Option<Block>> {
+    fn reuse_after_wait(&self, index: usize, request: Request) -> Busy {
         loop {
             if let Some(block) = self.arenas.take(index, request) {
-                return Ok(Some(block));
+                return Busy::Taken(block);
             }
-            let drained = self
-                .arenas
-                .slot(index)
-                .arena
-                .lock()
-                .drain_older_half(stream)?;
-            if !drained && !self.survey(request.size).gather(request.size, index) {
-                return Ok(None);
+            let pending = self.arenas.slot(index).arena.lock().older_half();
+            if !pending.fences().is_empty() {
+                return Busy::After(pending);
+            }
+            if !self.survey(request.size).gather(request.size, index) {
+                return Busy::Nothing;
             }
         }
     }

@@ -158,6 +158,11 @@ impl<K: Kind> SubAllocator<K> {
         Buffer::new_in(lease.clone(), stream, len)
     }
 
+    /// As [`alloc`](Self::alloc), with every byte set to zero in the order of `stream`.
+    pub fn zeros<T: Pod>(&self, stream: &Stream, len: usize) -> Result<Buffer<T, K>> {
+        Buffer::zeros_in(self.clone(), stream, len)
+    }
+
     /// Gives back each slab, or piece of the range, in which no block is in use.
     /// It may block until the work that used that memory is complete.
     pub fn trim(&self) -> Result<()> {
@@ -254,6 +259,10 @@ unsafe impl<K: Kind> Allocator<K> for SubAllocator<K> {
     unsafe fn deallocate_on(&self, block: Block, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.0.lease.deallocate_on(block, stream) }
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator<K>>> {
+        Some(Arc::new(self.clone()))
     }
 }
 

@@ -1,10 +1,15 @@
 //! Tells whether freed memory can be reused without a wait, with few questions to the driver.
+//!
+//! A question about a lent stream blocks before CUDA 12.5. So none is asked under a lock: they are
+//! collected there, and asked afterwards.
 
 use crate::{Fence, Pending, Stream};
 
 pub(super) struct Readiness<'a> {
     stream: &'a Stream,
     for_host: bool,
+    /// The earliest and the latest fence of each stream that stood in the way.
+    questions: Vec<[Fence; 2]>,
     /// Fences that were found unfinished, so that no later one of their streams is asked about.
     unfinished: Vec<Fence>,
 }
@@ -14,6 +19,7 @@ impl<'a> Readiness<'a> {
         Self {
             stream,
             for_host,
+            questions: Vec::new(),
             unfinished: Vec::new(),
         }
     }
@@ -22,25 +28,43 @@ impl<'a> Readiness<'a> {
         self.stream
     }
 
-    /// Whether neither the stream nor, if it uses the memory, the host would wait for `pending`.
+    /// Whether it is known that neither the stream nor, if it uses the memory, the host would wait
+    /// for `pending`. It makes no driver call.
     pub(super) fn allows(&mut self, pending: &Pending) -> bool {
-        pending.fences().iter().all(|&fence| {
-            fence.has_passed()
-                || (!self.for_host && Pending::from(fence).ready_on(self.stream))
-                || self.is_done(fence)
-        })
+        let mut is_ready = true;
+        for &fence in pending.fences() {
+            if !fence.has_passed() && (self.for_host || !Pending::from(fence).ready_on(self.stream))
+            {
+                is_ready = false;
+                self.note(fence);
+            }
+        }
+        is_ready
     }
 
-    fn is_done(&mut self, fence: Fence) -> bool {
+    fn note(&mut self, fence: Fence) {
         let follows = |&earlier: &Fence| fence.same_stream(earlier) && fence.covers(earlier);
         if self.unfinished.iter().any(follows) {
-            return false;
+            return;
         }
-        // A stream that cannot be asked, as during its capture, is as good as busy.
-        let done = fence.is_done().unwrap_or(false);
-        if !done {
-            self.unfinished.push(fence);
+        match (self.questions.iter_mut()).find(|[first, _]| first.same_stream(fence)) {
+            Some([earliest, _]) if !fence.covers(*earliest) => *earliest = fence,
+            Some([_, latest]) if fence.covers(*latest) => *latest = fence,
+            Some(_) => {}
+            None => self.questions.push([fence; 2]),
         }
-        done
+    }
+
+    pub(super) fn has_questions(&self) -> bool {
+        !self.questions.is_empty()
+    }
+
+    /// Asks the driver about what [`allows`](Self::allows) has met. The caller holds no lock.
+    pub(super) fn ask(&mut self) {
+        for fences in std::mem::take(&mut self.questions) {
+            // A stream that cannot be asked, as during its capture, is as good as busy.
+            let unfinished = (fences.into_iter()).find(|fence| !fence.is_done().unwrap_or(false));
+            self.unfinished.extend(unfinished);
+        }
     }
 }

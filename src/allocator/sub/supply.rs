@@ -152,8 +152,11 @@ impl<K: Kind> Drop for Heap<K> {
         }
         // Nothing says what work uses a block that never came back.
         if !supply.chunks.is_empty() {
-            log::error!("leaking a sub-allocator's memory, as some blocks were never deallocated");
             std::mem::forget(std::mem::take(&mut supply.chunks));
+            crate::allocator::log_quietly!(
+                log::Level::Error,
+                "leaking a sub-allocator's memory, as some blocks were never deallocated"
+            );
         }
     }
 }

@@ -49,21 +49,27 @@ impl<K: Kind> Whole<K> {
 
     pub(super) fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
         let mut readiness = Readiness::new(stream, true);
-        let mut busy = 0;
-        let ready = self.reuse(layout, |block| {
-            busy += block.size();
-            readiness.allows(block.pending())
-        });
-        if let Some(block) = ready {
-            return Ok(block);
-        }
+        let (busy, smallest) = loop {
+            let (mut busy, mut smallest) = (0, None);
+            let ready = self.reuse(layout, |block| {
+                busy += block.size();
+                smallest.get_or_insert_with(|| block.pending().clone());
+                readiness.allows(block.pending())
+            });
+            match ready {
+                Some(block) => return Ok(block),
+                None if readiness.has_questions() => readiness.ask(),
+                None => break (busy, smallest),
+            }
+        };
         if may_outgrow(busy as u64, layout.size() as u64)
             && let Ok(block) = self.grow(layout, stream)
         {
             return Ok(block);
         }
-        let ordered = |block: &Block| block.pending().order_before(stream).is_ok();
-        if let Some(block) = self.reuse(layout, ordered) {
+        if smallest.is_some_and(|pending| pending.order_before(stream).is_ok())
+            && let Some(block) = self.reuse(layout, |block| block.pending().ready_on(stream))
+        {
             return Ok(block);
         }
         match self.grow(layout, stream) {

@@ -1,11 +1,13 @@
 //! The scope in which cudarc may use this crate's memory.
 
+use super::other_context::OtherContext;
 use super::{Lent, LentMut, SharedStream};
 use crate::memory::foreign::end_borrow;
 use crate::memory::{Kind, View, ViewMut};
+use crate::sync::{Mutex, lock};
 use crate::track::Access;
-use crate::{Enqueue, Result};
-use ::cudarc::driver::{CudaStream, DriverError, SyncOnDrop};
+use crate::{Context, Enqueue, Result};
+use ::cudarc::driver::{CudaStream, DriverError, SyncOnDrop, sys::CUresult};
 use bytemuck::Pod;
 use std::sync::OnceLock;
 
@@ -21,6 +23,8 @@ pub(super) struct Scope<'a> {
     pub(super) stream: &'a SharedStream,
     /// An error that cudarc had put off, and that would have made it skip a wait.
     put_off: OnceLock<DriverError>,
+    /// The contexts that may be copying what is lent.
+    others: Mutex<Vec<OtherContext>>,
 }
 
 impl SharedStream {
@@ -30,7 +34,8 @@ impl SharedStream {
     /// tracking. The work must be queued when `work` returns, so end an NCCL group inside it.
     ///
     /// A call that cudarc makes on another stream is ordered too, by waiting on the host before
-    /// and after it. A kernel launch, which is `unsafe`, must be built from this stream.
+    /// and after it. After a copy into another context, `lend` waits for that whole context before it
+    /// returns. A kernel launch, which is `unsafe`, must be built from this stream.
     ///
     /// What is lent cannot leave the closure:
     ///
@@ -44,6 +49,7 @@ impl SharedStream {
         let scope = &Scope {
             stream: self,
             put_off: OnceLock::new(),
+            others: Mutex::default(),
         };
         let result = self.enqueue(|queue| work(&mut Loan { queue, scope }))?;
         match scope.put_off.get() {
@@ -80,6 +86,11 @@ impl Scope<'_> {
     /// Orders a call that cudarc is about to make on `stream`, and ends by dropping the result.
     pub(super) fn order<'s>(&self, stream: &'s CudaStream) -> SyncOnDrop<'s> {
         if *stream == **self.stream.cudarc() {
+            if self.watch_current_context().is_err() {
+                // This makes cudarc's call fail before it queues its copy.
+                let refusal = DriverError(CUresult::CUDA_ERROR_OPERATING_SYSTEM);
+                stream.context().record_err::<()>(Err(refusal));
+            }
             return SyncOnDrop::Sync(None);
         }
         // The guard has no hook and may skip its event, and the stream may be gone by the end of
@@ -89,5 +100,19 @@ impl Scope<'_> {
             self.put_off.get_or_init(|| error);
         }
         SyncOnDrop::sync_stream(stream)
+    }
+
+    /// Has the scope end only after the work of the current context, if that is another one.
+    fn watch_current_context(&self) -> Result<()> {
+        let ours = self.stream.context();
+        let is_new = |&raw: &_| {
+            raw != ours.as_raw() && (lock(&self.others).iter()).all(|it| it.handle.get() != raw)
+        };
+        if let Some(raw) = Context::current_raw(ours.driver())?.filter(is_new) {
+            // SAFETY: it is the current context.
+            let other = unsafe { OtherContext::hold(ours.driver(), raw) }?;
+            lock(&self.others).push(other);
+        }
+        Ok(())
     }
 }

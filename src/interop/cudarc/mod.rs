@@ -27,6 +27,7 @@
 
 mod lend;
 mod lent;
+mod other_context;
 mod owners;
 mod stream;
 mod views;

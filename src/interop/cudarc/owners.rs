@@ -1,7 +1,8 @@
 //! Turns a `Buffer` into a `CudaSlice` and back, without a copy.
 
 use super::SharedStream;
-use crate::memory::{Buffer, async_ops::AsyncAllocator, device::DeviceAllocator, pool::Pool};
+use crate::memory::async_ops::{AsyncAllocator, Unpadded};
+use crate::memory::{Buffer, device::DeviceAllocator, pool::Pool};
 use crate::track::Access;
 use crate::{Error, ErrorKind, Rejected, Result};
 use ::cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
@@ -71,7 +72,8 @@ impl SharedStream {
                 "the buffer belongs to another context than the stream; share a stream of that one",
             ));
         }
-        let from_driver = buffer.allocator::<AsyncAllocator>().is_some()
+        let from_driver = buffer.span.memory.backing::<Unpadded>().is_some()
+            || buffer.allocator::<AsyncAllocator>().is_some()
             || buffer.allocator::<DeviceAllocator>().is_some()
             || buffer.allocator::<Pool>().is_some();
         // The tag of the driver's allocators is the padding in front.

@@ -1,5 +1,6 @@
 //! One driver stream that both libraries queue work on.
 
+use crate::driver::log_now;
 use crate::{AsContext, BorrowedStream, Context, Error, Rejected, Result, Stream, sys};
 use ::cudarc::driver::{CudaContext, CudaStream};
 use std::{ops::Deref, sync::Arc};
@@ -118,8 +119,8 @@ impl Drop for SharedStream {
         if let Ours::Owned { stream, counted } = &self.ours
             && Arc::get_mut(&mut self.theirs).is_none()
         {
-            log::warn!("leaking a stream that cudarc still holds");
             std::mem::forget((stream.clone(), counted.clone()));
+            log_now!(Warn, "leaking a stream that cudarc still holds");
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use super::sys::{self, DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use super::{Abi, Capsule, Tensor};
-use crate::driver::{Release, dispose};
+use crate::driver::{Release, Released, dispose};
 use crate::error::attempt;
 use crate::memory::{Class, Kind};
+use crate::stream::Verdict;
 use crate::track::{Access, RecordRef, Region};
 use crate::{Context, Driver, Error, ErrorKind, Rejected, Result, Stream};
 use bytemuck::Pod;
@@ -191,14 +192,15 @@ impl Release for Holder {
         self.memory.context().driver()
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         let region = Region::new(&self.memory, 0, self.bytes);
         match (self.stream.as_ref()).map(|stream| note_use(stream, region, self.access)) {
-            Some(Ok(())) => Ok(()),
-            Some(Err(error)) if error.kind() == ErrorKind::Capture => Err(error),
-            _ if self.bytes == 0 => Ok(()),
-            _ => self.contexts.iter().try_for_each(Context::synchronize),
+            Some(Ok(())) => {}
+            Some(Err(error)) if error.kind() == ErrorKind::Capture => return Err(error),
+            _ if self.bytes == 0 => {}
+            _ => _ = Verdict::of(&self.contexts, |it| it.synchronize().map(|()| true))?,
         }
+        Ok(Released::Yes)
     }
 }
 

@@ -226,6 +226,7 @@ fn upload<T: Element>(
     let _relaxed = stream.context().driver().relaxed_if_shared()?;
     stream.submit(|q| {
         q.access(to.region, Access::CopyTo)?;
+        q.access_slice(from.as_ptr().addr(), to.bytes, false);
         // SAFETY: both sides have that size, and the slice is not in the driver's hands on return.
         let queued = q.call(|driver, stream| unsafe {
             match synchronous {
@@ -255,6 +256,7 @@ fn download<T: Element>(
     let _relaxed = stream.context().driver().relaxed_if_shared()?;
     stream.submit(|q| {
         q.access(from.region, Access::CopyFrom)?;
+        q.access_slice(to.as_ptr().addr(), from.bytes, true);
         // SAFETY: both sides have that size, and `finish` waits for the copy, also after an error.
         let queued = q.call(|driver, stream| unsafe {
             match synchronous {

@@ -124,9 +124,7 @@ impl Stream {
             && entries.iter().all(Entry::fits_batch);
         let slices = copies().any(Description::has_slice);
         submit_lending(self, slices, |q| {
-            for (region, access) in copies().flat_map(Description::uses) {
-                q.access(region, access)?;
-            }
+            copies().try_for_each(|copy| copy.access(q, false))?;
             // SAFETY: the memory is ordered and kept alive by its stamps, and the borrows keep the
             // copies independent. Slices are waited for below.
             let queued = unsafe {

@@ -5,7 +5,7 @@ use super::{Destination, Source};
 use crate::memory::kind::Class;
 use crate::sys::{self, CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER};
 use crate::track::{Access, Region};
-use crate::{Context, Error, ErrorKind, Result};
+use crate::{Context, Enqueue, Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 
@@ -90,11 +90,8 @@ impl<'a> Description<'a> {
             );
             return Err(Error::new(ErrorKind::LengthMismatch, message));
         }
-        for side in [to, from] {
-            if let Storage::Array(array, origin) = side.storage {
-                array.check_box(origin, side.volume.size())?;
-            }
-        }
+        to.fit_storage::<T>()?;
+        from.fit_storage::<T>()?;
         Ok(Self {
             to,
             from,
@@ -127,7 +124,23 @@ impl<'a> Description<'a> {
             .filter_map(|(side, access)| Some((side.region()?, access)))
     }
 
-    pub(super) fn sides(&self) -> impl Iterator<Item = (Side<'a>, Access)> + use<'a> {
+    /// Orders both sides of a copy that is not empty. For a `peer` copy, the stream need not reach
+    /// the sides that are on a device.
+    pub(super) fn access(&self, q: &mut Enqueue<'a>, peer: bool) -> Result<()> {
+        for (side, access) in self.sides() {
+            if let Storage::Slice(address, bytes) = side.storage {
+                q.access_slice(address, bytes, access.writes());
+            }
+            match side.region() {
+                Some(region) if peer && side.is_on_device() => q.access_as_peer(region, access)?,
+                Some(region) => q.access(region, access)?,
+                None => continue,
+            };
+        }
+        Ok(())
+    }
+
+    fn sides(&self) -> impl Iterator<Item = (Side<'a>, Access)> + use<'a> {
         let write = match self.to.is_packed(self.row_bytes()) {
             true => Access::CopyTo,
             false => Access::CopyUpdate,
@@ -181,12 +194,12 @@ impl<'a> Side<'a> {
         match self.storage {
             Storage::Linear(region, _) => Some(region),
             Storage::Array(array, _) => Some(array.region),
-            Storage::Slice(_) => None,
+            Storage::Slice(..) => None,
         }
     }
 
     fn is_slice(&self) -> bool {
-        matches!(self.storage, Storage::Slice(_))
+        matches!(self.storage, Storage::Slice(..))
     }
 
     pub(super) fn is_array(&self) -> bool {
@@ -223,7 +236,7 @@ impl<'a> Side<'a> {
             },
         };
         match self.storage {
-            Storage::Slice(address) => RawSide {
+            Storage::Slice(address, _) => RawSide {
                 host: with_exposed_provenance_mut(address),
                 ..unplaced
             },

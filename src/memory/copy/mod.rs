@@ -9,6 +9,7 @@
 //! |---|---|
 //! | rectangles and boxes, in linear memory or arrays | [`copy_2d`](crate::Stream::copy_2d), [`copy_3d`](crate::Stream::copy_3d) |
 //! | between devices without peer access | [`copy_peer`](crate::Stream::copy_peer), [`copy_3d_peer`](crate::Stream::copy_3d_peer) |
+//! | pages of a cache | [`copy_blocks`](crate::Stream::copy_blocks), [`copy_within`](crate::Stream::copy_within) |
 //! | many pieces at once | [`copy_batch`](crate::Stream::copy_batch) |
 //! | with hints | [`copy_with`](crate::Stream::copy_with) |
 //! | compressed data | [`decompress`](crate::Stream::decompress) |
@@ -17,6 +18,7 @@ mod array_1d;
 mod attributes;
 mod batch;
 mod batch_calls;
+mod blocks;
 mod decompress;
 mod description;
 mod linear;

@@ -4,21 +4,23 @@ use crate::Result;
 use crate::memory::array::{Array, ArrayView, ArrayViewMut, Element, RawArray};
 use crate::memory::device::PitchedBuffer;
 use crate::memory::kind::Class;
-use crate::memory::view::{Rows, Volume, check_lengths};
+use crate::memory::view::{Rows, Volume, check_lengths, resolve};
 use crate::memory::{
     Buffer, Kind, PitchedView, PitchedViewMut, View, ViewMut, VolumeView, VolumeViewMut,
 };
 use crate::track::Region;
 use bytemuck::Pod;
-use std::{fmt, marker::PhantomData, ops::RangeBounds};
+use std::ops::{Range, RangeBounds};
+use std::{fmt, marker::PhantomData, sync::Arc};
 
 /// Where the first element of one side is.
 #[derive(Clone, Copy)]
 pub(super) enum Storage<'a> {
     /// From the first element to the last.
     Linear(Region<'a>, Class),
-    /// An address with exposed provenance, which the driver must not have once the call returns.
-    Slice(usize),
+    /// An address with exposed provenance, which the driver must not have once the call returns, and
+    /// the bytes from there to the last element.
+    Slice(usize, usize),
     /// With the origin, in elements.
     Array(RawArray<'a>, [usize; 3]),
 }
@@ -27,7 +29,7 @@ pub(super) enum Storage<'a> {
 pub(super) struct Side<'a> {
     pub(super) storage: Storage<'a>,
     pub(super) volume: Volume,
-    /// Consecutive elements, which take the shape of the other side.
+    /// One row of consecutive elements, which take the shape of the other side.
     pub(super) flat: bool,
 }
 
@@ -74,17 +76,47 @@ impl<'a> Side<'a> {
         Ok(())
     }
 
-    fn narrow<T>(&mut self, ranges: [std::ops::Range<usize>; 3]) {
+    fn narrow<T>(&mut self, ranges: [Range<usize>; 3]) -> Result<()> {
         // An origin in linear memory goes into the address, as some drivers misread it otherwise.
-        let bytes = || self.volume.bytes_of::<T>(&ranges);
         match &mut self.storage {
-            Storage::Linear(region, _) => *region = region.part(bytes().0, bytes().1),
-            Storage::Slice(address) => *address += bytes().0,
             Storage::Array(_, origin) => {
                 *origin = std::array::from_fn(|axis| origin[axis] + ranges[axis].start);
             }
+            _ => self.keep(self.volume.bytes_of::<T>(&ranges))?,
         }
         self.volume = self.volume.narrowed(&ranges);
+        if self.flat {
+            self.volume = Volume::one_row::<T>(self.volume.size().iter().product());
+        }
+        Ok(())
+    }
+
+    /// Makes the storage exactly the bytes of the shape, so that what is ordered and what the driver
+    /// gets cannot differ. It fails if the shape does not lie within what is borrowed.
+    pub(super) fn fit_storage<T>(&mut self) -> Result<()> {
+        match self.storage {
+            Storage::Array(array, origin) => array.check_box(origin, self.volume.size()),
+            _ => self.keep(
+                self.volume
+                    .bytes_of::<T>(&self.volume.size().map(|len| 0..len)),
+            ),
+        }
+    }
+
+    /// Keeps only `bytes` of linear memory or a slice, from `offset` on.
+    fn keep(&mut self, (offset, bytes): (usize, usize)) -> Result<()> {
+        match &mut self.storage {
+            Storage::Linear(region, _) => {
+                resolve(offset..offset + bytes, region.bytes)?;
+                *region = region.part(offset, bytes);
+            }
+            Storage::Slice(address, size) => {
+                resolve(offset..offset + bytes, *size)?;
+                (*address, *size) = (*address + offset, bytes);
+            }
+            Storage::Array(..) => {}
+        }
+        Ok(())
     }
 }
 
@@ -128,7 +160,7 @@ macro_rules! operands {
                 layers: impl RangeBounds<usize>,
             ) -> Result<Self> {
                 let ranges = self.side.volume.resolve(columns, rows, layers)?;
-                self.side.narrow::<T>(ranges);
+                self.side.narrow::<T>(ranges)?;
                 Ok(self)
             }
         }
@@ -143,7 +175,7 @@ macro_rules! operands {
 
         impl<'a, T: Pod> From<&'a $($mut)? [T]> for $operand<'a, T> {
             fn from(values: &'a $($mut)? [T]) -> Self {
-                let storage = Storage::Slice(values.$pointer().expose_provenance());
+                let storage = Storage::Slice(values.$pointer().expose_provenance(), size_of_val(values));
                 Self::new(Side::flat::<T>(storage, values.len()))
             }
         }
@@ -207,4 +239,10 @@ macro_rules! operands {
 operands! {
     Source: [] as_ptr, View, PitchedView, VolumeView, ArrayView;
     Destination: [mut] as_mut_ptr, ViewMut, PitchedViewMut, VolumeViewMut, ArrayViewMut;
+}
+
+impl<'a, T: Pod, K: Kind> From<&'a Arc<Buffer<T, K>>> for Source<'a, T> {
+    fn from(buffer: &'a Arc<Buffer<T, K>>) -> Self {
+        buffer.view().into()
+    }
 }

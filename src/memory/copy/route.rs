@@ -38,7 +38,7 @@ impl Description<'_> {
         let sides = [self.to, self.from].map(|side| match side.storage {
             Storage::Linear(_, class) => Some(class),
             Storage::Array(..) => Some(Class::Device),
-            Storage::Slice(_) => None,
+            Storage::Slice(..) => None,
         });
         Route { sides, queued }
     }

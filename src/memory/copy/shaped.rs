@@ -126,15 +126,7 @@ impl Description<'_> {
 
     fn submit(&self, stream: &Stream, form: Form, queued: bool) -> Result<()> {
         submit_lending(stream, self.has_slice(), |q| {
-            for (side, access) in self.sides() {
-                match side.region() {
-                    Some(region) if form == Form::Peer && side.is_on_device() => {
-                        q.access_as_peer(region, access)?
-                    }
-                    Some(region) => q.access(region, access)?,
-                    None => continue,
-                };
-            }
+            self.access(q, form == Form::Peer)?;
             // SAFETY: the memory is ordered and kept alive by its stamps, and slices by `finish`.
             let result = self.route(queued).call(q, |driver, raw| unsafe {
                 self.call(driver, stream, form, queued.then_some(raw))

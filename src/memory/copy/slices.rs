@@ -182,6 +182,7 @@ fn upload_bytes(
     let _relaxed = stream.context().driver().relaxed_if_shared()?;
     stream.submit(|q| {
         let target = q.access(to, Access::CopyTo)?;
+        q.access_slice(from.addr(), to.bytes, false);
         // SAFETY: both ranges have that size, and the slice is not in the driver's hands on return.
         let queued = form.route(class).call(q, |driver, stream| unsafe {
             match (class, form) {
@@ -222,6 +223,7 @@ unsafe fn download_bytes(
     let _relaxed = stream.context().driver().relaxed_if_shared()?;
     stream.submit(|q| {
         let source = q.access(from, Access::CopyFrom)?;
+        q.access_slice(to.addr(), from.bytes, true);
         // SAFETY: both ranges have that size, and `finish` waits for the copy, also after an error.
         let queued = form.route(class).call(q, |driver, stream| unsafe {
             match (class, form) {
@@ -252,13 +254,10 @@ pub(crate) fn is_staged(context: &Context, start: *const c_void) -> Result<bool>
     }
     let mut attribute = sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     // SAFETY: the driver only looks the address up, and this attribute is one 32-bit number.
-    let known_as = output(|kind: *mut u32| unsafe {
-        context.driver().pointer_get_attributes(
-            1,
-            &mut attribute,
-            &mut kind.cast(),
-            start.addr() as u64,
-        )
+    let known_as = context.native().call_anywhere(|driver| unsafe {
+        output(|kind: *mut u32| {
+            driver.pointer_get_attributes(1, &mut attribute, &mut kind.cast(), start.addr() as u64)
+        })
     });
     match known_as {
         Err(error) if error.has_status(sys::CUDA_ERROR_INVALID_CONTEXT) => Ok(false),

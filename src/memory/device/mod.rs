@@ -13,7 +13,7 @@ use super::{Allocator, Block, Buffer};
 use crate::driver::output;
 use crate::{AsContext, Capabilities, Context, Pending, Result, Stream};
 use bytemuck::Pod;
-use std::alloc::Layout;
+use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` elements with unspecified contents.
 #[doc(alias = "cuMemAlloc", alias = "cuMemFree", alias = "cudaMalloc")]
@@ -28,6 +28,12 @@ pub fn alloc<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T>> 
             DeviceAllocator::allocate_now,
         )
     }
+}
+
+/// Allocates `len` elements whose bytes are all zero. They are set on the legacy stream, and later
+/// use waits for that.
+pub fn zeros<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T>> {
+    alloc(context, len)?.zeroed_on(&*context.as_context()?.legacy_stream()?)
 }
 
 /// Allocates a copy of `values`, by [`copy::upload`](super::copy::upload).
@@ -116,5 +122,9 @@ unsafe impl Allocator for DeviceAllocator {
             // SAFETY: the caller's promise.
             unsafe { self.deallocate(block, stream.fence().into()) }
         }
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator>> {
+        Some(Arc::new(self.clone()))
     }
 }

@@ -6,9 +6,9 @@ use super::{Graph, Node, Template, Work};
 use crate::context::Owned;
 use crate::driver::output;
 use crate::error::attempt;
-use crate::sync::{Mutex, lock};
+use crate::sync::{Mutex, lock, rank};
 use crate::sys::{self, CUgraphExec, Function};
-use crate::track::GraphAccesses;
+use crate::track::{GraphAccesses, StandingUses, User};
 use crate::{Context, Driver, Error, ErrorKind, Rejected, Result, Stream};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr::null_mut};
@@ -19,12 +19,12 @@ use std::{fmt, ptr::null_mut};
 pub struct Executable {
     handle: Owned<CUgraphExec>,
     /// The driver does not guard an executable against two threads.
-    turn: Mutex<()>,
+    turn: Mutex<(), { rank::EXECUTABLE }>,
     /// None if it was made by other code.
     template: Option<Arc<Template>>,
     plan: Box<Plan>,
-    /// The plan's, worked out by the first launch after a change.
-    uses: OnceLock<GraphAccesses>,
+    /// The plan's, claimed by the first launch after a change.
+    uses: OnceLock<StandingUses>,
 }
 
 impl Graph {
@@ -66,7 +66,9 @@ impl Graph {
 impl Executable {
     /// Queues the work on `stream`, ordered with all other use of its memory, and returns at once.
     ///
-    /// Launches of one executable run one after another, whatever their streams.
+    /// Launches of one executable run one after another, whatever their streams. After the first, a
+    /// launch costs the same for any number of buffers, plus a little for each that other work has
+    /// used in conflict with the graph since the last.
     ///
     /// # Safety
     ///
@@ -86,15 +88,18 @@ impl Executable {
         if stream.is_capturing() {
             stream.check_usable()?;
         }
-        stream.submit(|q| {
-            // SAFETY: the caller has no slice on loan.
-            unsafe { self.uses.get_or_init(|| self.plan.uses()).enter(q) }?;
+        let launch = || {
             let _relaxed = self.context().driver().relaxed_if_shared()?;
             let _turn = lock(&self.turn);
-            // SAFETY: the memory is ordered and kept alive by its stamps; the caller vouches for the rest.
+            // SAFETY: the memory is ordered and kept alive by its claims; the caller vouches for the rest.
             stream.call_in_turn(|driver, stream| unsafe {
                 driver.graph_launch(self.as_raw(), stream)
             })
+        };
+        stream.submit_as(User::Graph, |q| {
+            let claim = || StandingUses::new(self.plan.uses(), self.context());
+            // SAFETY: the caller has no slice on loan.
+            unsafe { self.uses.get_or_init(claim).launch(q, launch) }
         })
     }
 

@@ -189,6 +189,10 @@ impl<'a> Work<'a> {
     /// work's kind, and the target must go on to hold the memory.
     pub(super) unsafe fn apply(self, context: &Context, target: Target<'_>) -> Result<CUgraphNode> {
         let driver = context.driver();
+        let declaration = driver.begin_declaration();
+        if let Some(declaration) = &declaration {
+            (self.uses.iter()).for_each(|&(region, access)| region.declare(declaration, access));
+        }
         macro_rules! apply {
             ($add:ident $set:ident $update:ident, $parameters:expr $(, $context:expr)?) => {{
                 let parameters = $parameters;

@@ -3,8 +3,8 @@
 //! Freeing it **waits for the whole device**. On devices without
 //! [`CONCURRENT_MANAGED_ACCESS`](Capabilities::CONCURRENT_MANAGED_ACCESS), such as Jetson and all
 //! under Windows, the crate attaches a buffer to the host when you borrow a slice and back when
-//! the GPU uses it. A kernel is refused there while a slice may be alive: after `read`, pass the
-//! buffer as `&mut` once.
+//! the GPU uses it. A kernel is refused there while a slice may be alive: read through
+//! [`with_read`](super::View::with_read), or after `read` pass the buffer as `&mut` once.
 
 mod advice;
 mod attributes;
@@ -28,7 +28,7 @@ use crate::driver::output;
 use crate::track::MemoryFlags;
 use crate::{AsContext, Capabilities, Context, Error, Pending, Result, Stream, sys};
 use bytemuck::Pod;
-use std::alloc::Layout;
+use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` zeroed elements, attached globally or to the host. Their pages start on the host.
 #[doc(alias = "cuMemAllocManaged", alias = "cudaMallocManaged")]
@@ -195,6 +195,10 @@ unsafe impl Allocator<Managed> for ManagedAllocator {
         free_after(&self.context, &block, &pending, |driver| unsafe {
             driver.mem_free(block.base())
         })
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator<Managed>>> {
+        Some(Arc::new(self.clone()))
     }
 }
 

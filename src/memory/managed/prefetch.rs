@@ -4,7 +4,7 @@ use super::Place;
 use crate::memory::{Location, Managed, View, ViewMut};
 use crate::sys::{CUdeviceptr, CUmemLocation};
 use crate::track::{Access, Region};
-use crate::{Capabilities, Enqueue, Error, Result, Stream};
+use crate::{Capabilities, Enqueue, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 
 /// Queues the move of the pages that `view` touches to `to`, after earlier writes to it.
@@ -70,6 +70,8 @@ pub fn discard_and_prefetch<'a, T: Pod>(
 }
 
 /// [`discard_and_prefetch`] for many views, in one driver call.
+///
+/// The driver may fail part-way, so after an error from it all the views count as discarded.
 #[doc(alias = "cuMemDiscardAndPrefetchBatchAsync")]
 pub fn discard_and_prefetch_batch<'a, T: Pod>(
     moves: impl IntoIterator<Item = (ViewMut<'a, T, Managed>, Location)>,
@@ -151,10 +153,18 @@ impl Batch {
         }
         // A graph could not repeat the record of what is discarded.
         stream.check_usable()?;
-        let mut batch = Self::default();
-        stream.submit(|q| {
+        let devices = stream.context().driver().device_count()?;
+        let (mut batch, mut has_run) = (Self::default(), false);
+        let queued = stream.submit(|q| {
             for &(region, place) in &entries {
-                let place = place.map_or(Ok(CUmemLocation::default()), Location::to_raw)?;
+                let place = match place {
+                    Some(Location::Device(ordinal)) if ordinal >= devices => {
+                        let message =
+                            format_args!("there is no device {ordinal}; check the number");
+                        return Err(Error::invalid(message));
+                    }
+                    _ => place.map_or(Ok(CUmemLocation::default()), Location::to_raw)?,
+                };
                 let (mut start, mut end) =
                     (region.address(), region.address() + region.bytes as u64);
                 q.access(region, access)?;
@@ -169,19 +179,20 @@ impl Batch {
                     batch.places.push(place);
                 }
             }
-            if batch.addresses.is_empty() {
-                Ok(())
-            } else {
-                call(q, &mut batch)
-            }
-        })?;
-        for (region, _) in entries
-            .iter()
-            .filter(|(region, _)| access.writes() && region.tracked)
-        {
-            region.memory.mark_discarded(region.range());
+            let called = match batch.addresses.is_empty() {
+                true => Ok(()),
+                false => call(q, &mut batch),
+            };
+            // The driver goes through the list, and does not say how far it came before an error.
+            let is_refused = |error: &Error| error.kind() == ErrorKind::InvalidArgument;
+            has_run = batch.addresses.len() > 1 || !called.as_ref().is_err_and(is_refused);
+            called
+        });
+        if has_run && access.writes() {
+            let tracked = entries.iter().filter(|(region, _)| region.tracked);
+            tracked.for_each(|(region, _)| region.memory.mark_discarded(region.range()));
         }
-        Ok(())
+        queued
     }
 
     fn arguments(

@@ -1,7 +1,7 @@
 //! One device's memory behind a multicast object.
 
 use super::Multicast;
-use crate::driver::{Release, dispose};
+use crate::driver::{Release, Released, dispose};
 use crate::error::attempt;
 use crate::memory::view::{check_alignment, resolve};
 use crate::memory::virtual_memory::{PhysicalMemory, check_multiple, check_same_driver};
@@ -174,7 +174,10 @@ impl Binding {
     #[doc(alias = "cuMulticastUnbind")]
     pub fn unbind(self) -> Result<(), Rejected<Self>> {
         attempt(self, |binding| {
-            binding.0.as_mut().map_or(Ok(()), Release::release)?;
+            binding
+                .0
+                .as_mut()
+                .map_or(Ok(()), |bound| bound.release().map(drop))?;
             binding.0 = None;
             Ok(())
         })
@@ -186,12 +189,13 @@ impl Release for Bound {
         self.context.driver()
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         let (object, device) = (self.multicast.as_raw(), self.device);
         // SAFETY: this is exactly what was bound, and whoever maps the object waits for its work.
         (self.context).call(|driver| unsafe {
             driver.multicast_unbind(object, device, self.offset, self.bytes)
-        })
+        })?;
+        Ok(Released::Yes)
     }
 }
 

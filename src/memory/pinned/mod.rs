@@ -14,7 +14,7 @@ use crate::driver::{output, retry};
 use crate::sys::{self, c_void};
 use crate::{AsContext, Capabilities, Context, Driver, Error, ErrorKind, Pending, Result, Stream};
 use bytemuck::Pod;
-use std::alloc::Layout;
+use std::{alloc::Layout, sync::Arc};
 
 bitflags::bitflags! {
     /// How pinned memory is allocated.
@@ -179,5 +179,9 @@ unsafe impl Allocator<Pinned> for PinnedAllocator {
         free_after(&self.context, &block, &pending, |driver| unsafe {
             driver.mem_free_host(host.cast())
         })
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator<Pinned>>> {
+        Some(Arc::new(self.clone()))
     }
 }

@@ -6,7 +6,7 @@ use crate::memory::{Allocator, Block, Buffer, Kind, async_ops};
 use crate::track::MemoryFlags;
 use crate::{Context, Error, ErrorKind, Pending, Result, Stream};
 use bytemuck::Pod;
-use std::alloc::Layout;
+use std::{alloc::Layout, sync::Arc};
 
 impl<K: Kind> Pool<K> {
     /// Allocates `len` elements in the order of `stream`, without waiting.
@@ -17,6 +17,14 @@ impl<K: Kind> Pool<K> {
     #[inline]
     pub fn alloc<T: Pod>(&self, stream: &Stream, len: usize) -> Result<Buffer<T, K>> {
         Buffer::new_in(self.clone(), stream, len)
+    }
+
+    /// As [`alloc`](Self::alloc), with every byte set to zero.
+    pub fn zeros<T: Pod>(&self, stream: &Stream, len: usize) -> Result<Buffer<T, K>> {
+        match K::CLASS {
+            Class::Device => self.alloc(stream, len)?.zeroed_on(stream),
+            Class::Pinned | Class::Managed => self.alloc(stream, len),
+        }
     }
 
     /// Queues the zeroing of a new block that the host can borrow.
@@ -122,5 +130,9 @@ unsafe impl<K: Kind> Allocator<K> for Pool<K> {
             .inspect_err(|error| self.note_failed_free(error))?;
         self.handle.ending().note_free(stream.lazy_fence());
         Ok(())
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator<K>>> {
+        Some(Arc::new(self.clone()))
     }
 }

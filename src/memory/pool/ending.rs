@@ -5,10 +5,10 @@
 
 use super::attributes::attribute;
 use crate::context::Owned;
-use crate::driver::{Release, output};
+use crate::driver::{Release, Released, output};
 use crate::sync::{Mutex, lock};
 use crate::sys::{self, CUmemPool_attribute, CUmemoryPool};
-use crate::{Capabilities, Driver, Error, ErrorKind, Fence, Pending, Result};
+use crate::{Capabilities, Driver, ErrorKind, Fence, Pending, Result};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A pool, and what must be over before it is destroyed.
@@ -120,11 +120,10 @@ impl Release for Ending {
         self.owned.driver()
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         match self.try_destroy() {
-            Ok(true) => Ok(()),
-            // This is the kind of error that puts a drop off.
-            Ok(false) => Err(Error::new(ErrorKind::Capture, "the pool still has blocks")),
+            Ok(true) => Ok(Released::Yes),
+            Ok(false) => Ok(Released::NotYet),
             Err(error) => {
                 // Its frees will never be seen to end, so the handle leaks.
                 if error.kind() == ErrorKind::ContextLost {

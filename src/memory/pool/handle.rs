@@ -6,11 +6,12 @@
 use super::ending::{Ending, empty};
 use crate::context::Owned;
 use crate::driver::dispose;
+use crate::sync::{Mutex, MutexGuard, lock, rank, static_mutex};
 use crate::sys::CUmemoryPool;
 use crate::{Context, Driver, Error, ErrorKind, Result};
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 pub(super) struct PoolHandle {
     ending: ManuallyDrop<Ending>,
@@ -19,14 +20,14 @@ pub(super) struct PoolHandle {
 type Owners = BTreeMap<(usize, usize), Weak<PoolHandle>>;
 
 fn owners() -> MutexGuard<'static, Owners> {
-    static OWNERS: Mutex<Owners> = Mutex::new(BTreeMap::new());
-    OWNERS.lock().unwrap_or_else(PoisonError::into_inner)
+    static_mutex!(OWNERS: Mutex<Owners, { rank::POOL_OWNERS }> = BTreeMap::new());
+    lock(&OWNERS)
 }
 
 /// The pools that the driver has failed to export. It may crash if one is exported or destroyed.
 fn damaged() -> MutexGuard<'static, BTreeSet<(usize, usize)>> {
-    static DAMAGED: Mutex<BTreeSet<(usize, usize)>> = Mutex::new(BTreeSet::new());
-    DAMAGED.lock().unwrap_or_else(PoisonError::into_inner)
+    static_mutex!(DAMAGED: Mutex<BTreeSet<(usize, usize)>> = BTreeSet::new());
+    lock(&DAMAGED)
 }
 
 /// Makes a call that exports `raw` or its memory, unless one that exported the pool has failed.

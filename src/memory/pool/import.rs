@@ -5,13 +5,13 @@ use super::{FabricHandle, PointerHandle, Pool, PoolHandle};
 use crate::driver::output;
 use crate::memory::ipc::{Imported, Source, explain_import};
 use crate::memory::{Block, Kind, OnDevice};
+use crate::sync::{Mutex, MutexGuard, lock, static_mutex};
 use crate::sys::{self, CUdeviceptr, CUmemoryPool, c_void};
 use crate::track::MemoryFlags;
 use crate::{AsContext, Capabilities, Context, Device, Error, ErrorKind, Rejected, Result};
 use bytemuck::Pod;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Another process's pool of memory of kind `K`. It cannot allocate, only import what the other
 /// process has allocated. Clones and those imports keep it alive.
@@ -211,8 +211,8 @@ fn rewrap<K: Kind>(rejected: Rejected<Pool<K>>) -> Rejected<ImportedPool<K>> {
 /// The driver gives every import of one allocation the same address, and unmaps it at the first
 /// free. The lock is held over both calls, so that no import gets an address that is being freed.
 fn imports() -> MutexGuard<'static, BTreeMap<(usize, CUdeviceptr), usize>> {
-    static IMPORTS: Mutex<BTreeMap<(usize, CUdeviceptr), usize>> = Mutex::new(BTreeMap::new());
-    IMPORTS.lock().unwrap_or_else(PoisonError::into_inner)
+    static_mutex!(IMPORTS: Mutex<BTreeMap<(usize, CUdeviceptr), usize>> = BTreeMap::new());
+    lock(&IMPORTS)
 }
 
 impl<K: Kind> Source for ImportedPool<K> {

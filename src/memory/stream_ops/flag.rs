@@ -151,14 +151,12 @@ impl<V: Value, K: Kind> Backing for Words<V, K> {
         &self.context
     }
 
-    unsafe fn release(&mut self, pending: Pending) -> Result<()> {
-        if self.buffer.is_some() && !pending.is_done()? {
-            // Waiting could last for ever. This is the kind of error that puts a drop off.
-            return Err(Error::new(
-                ErrorKind::Capture,
-                "a stream still uses the flag",
-            ));
-        }
+    /// Waiting could last for ever.
+    fn can_release_now(&self, pending: &Pending) -> Result<bool> {
+        Ok(self.buffer.is_none() || pending.is_done()?)
+    }
+
+    unsafe fn release(&mut self, _: Pending) -> Result<()> {
         self.buffer = None;
         Ok(())
     }

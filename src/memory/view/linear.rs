@@ -2,11 +2,11 @@
 
 use super::bounds::{check_alignment, or_panic, resolve};
 use crate::memory::{HostKind, Kind, OnDevice};
-use crate::track::{HostBorrow, Region};
+use crate::track::Region;
 use crate::{Context, Error, ErrorKind, Pending, Result};
 use bytemuck::Pod;
 use std::ops::{Range, RangeBounds};
-use std::{fmt, marker::PhantomData, ptr::NonNull};
+use std::{fmt, marker::PhantomData};
 
 /// Borrowed elements that may be read: the `&[T]` of GPU memory.
 ///
@@ -142,7 +142,7 @@ macro_rules! both_views {
 
             /// Callers keep `range` in bounds, and mutable parts apart.
             #[inline]
-            fn part(&self, range: Range<usize>) -> Self {
+            pub(crate) fn part(&self, range: Range<usize>) -> Self {
                 let region = self.region.part(range.start * size_of::<T>(), range.len() * size_of::<T>());
                 Self { region, len: range.len(), element: PhantomData }
             }
@@ -183,19 +183,6 @@ fn cast_len<U>(region: Region<'_>) -> Result<usize> {
     Ok(bytes / size)
 }
 
-/// The host address of `region`, once the GPU's conflicting work on it is complete.
-fn borrow<T>(region: Region<'_>, request: HostBorrow) -> Result<Option<*mut T>> {
-    if region.bytes == 0 {
-        return Ok(Some(NonNull::dangling().as_ptr()));
-    }
-    // The driver aligns a registration's two addresses alike only within a page.
-    check_alignment(0, region.host().addr(), align_of::<T>())?;
-    Ok(region
-        .memory
-        .borrow(region.range(), request)?
-        .then(|| region.host().cast()))
-}
-
 impl<'a, T: Pod, K: Kind> View<'a, T, K> {
     /// Allows writing through a shared borrow, for in-place kernels and shared tensors. Work queued
     /// through the result is still ordered like any other write.
@@ -207,31 +194,6 @@ impl<'a, T: Pod, K: Kind> View<'a, T, K> {
     pub unsafe fn assume_mut(self) -> ViewMut<'a, T, K> {
         // SAFETY: the caller's promise stands in for an exclusive borrow.
         unsafe { ViewMut::new(self.region, self.len) }
-    }
-}
-
-impl<'a, T: Pod, K: HostKind> View<'a, T, K> {
-    /// Waits for the GPU's writes to these elements, and lends them to the host.
-    pub fn read(self) -> Result<&'a [T]> {
-        self.borrow_slice(true).map(Option::unwrap_or_default)
-    }
-
-    /// As [`read`](Self::read), but gives `None` rather than wait.
-    pub fn try_read(self) -> Result<Option<&'a [T]>> {
-        self.borrow_slice(false)
-    }
-
-    fn borrow_slice(self, blocks: bool) -> Result<Option<&'a [T]>> {
-        let start = borrow(
-            self.region,
-            HostBorrow {
-                writes: false,
-                blocks,
-            },
-        )?;
-        // SAFETY: the elements are initialised, earlier writes are complete, and a new one would
-        // need the exclusive borrow that `'a` rules out.
-        Ok(start.map(|start| unsafe { std::slice::from_raw_parts(start, self.len) }))
     }
 }
 
@@ -247,30 +209,6 @@ impl<T: Pod, K: Kind> ViewMut<'_, T, K> {
     pub fn as_view(&self) -> View<'_, T, K> {
         // SAFETY: the result borrows `self`, which cannot be written through meanwhile.
         unsafe { View::new(self.region, self.len) }
-    }
-}
-
-impl<'a, T: Pod, K: HostKind> ViewMut<'a, T, K> {
-    /// Waits for all the GPU's work on these elements, and lends them to the host.
-    pub fn write(self) -> Result<&'a mut [T]> {
-        self.borrow_slice(true).map(Option::unwrap_or_default)
-    }
-
-    /// As [`write`](Self::write), but gives `None` rather than wait.
-    pub fn try_write(self) -> Result<Option<&'a mut [T]>> {
-        self.borrow_slice(false)
-    }
-
-    fn borrow_slice(self, blocks: bool) -> Result<Option<&'a mut [T]>> {
-        let start = borrow(
-            self.region,
-            HostBorrow {
-                writes: true,
-                blocks,
-            },
-        )?;
-        // SAFETY: the elements are initialised, earlier work is complete, and the view was exclusive.
-        Ok(start.map(|start| unsafe { std::slice::from_raw_parts_mut(start, self.len) }))
     }
 }
 

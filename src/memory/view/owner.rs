@@ -159,6 +159,13 @@ macro_rules! lends_views {
             }
         }
 
+        impl<'a, $($generics)*> From<&'a std::sync::Arc<$owner>> for $crate::memory::View<'a, $element, $kind> {
+            #[inline]
+            fn from(owner: &'a std::sync::Arc<$owner>) -> Self {
+                owner.view()
+            }
+        }
+
         impl<'a, $($generics)*> From<&'a mut $owner> for $crate::memory::View<'a, $element, $kind> {
             #[inline]
             fn from(owner: &'a mut $owner) -> Self {
@@ -196,6 +203,22 @@ macro_rules! lends_host_slices {
             /// Waits for all the GPU's work on the elements, and lends them to the host.
             pub fn write(&mut self) -> $crate::Result<&mut [$element]> {
                 self.view_mut().write()
+            }
+
+            /// As [`read`](Self::read), for the length of `use_slice`; see
+            /// [`View::with_read`](crate::memory::View::with_read).
+            pub fn with_read<R>(&self, use_slice: impl FnOnce(&[$element]) -> R) -> $crate::Result<R> {
+                self.view().with_read(use_slice)
+            }
+
+            /// As [`read`](Self::read), but the task waits and not the thread.
+            pub fn read_async(&self) -> impl Future<Output = $crate::Result<&[$element]>> + Send {
+                self.view().read_async()
+            }
+
+            /// As [`write`](Self::write), but the task waits and not the thread.
+            pub fn write_async(&mut self) -> impl Future<Output = $crate::Result<&mut [$element]>> + Send {
+                self.view_mut().write_async()
             }
 
             /// As [`read`](Self::read), but gives `None` rather than wait.

@@ -27,7 +27,7 @@ impl<'a> Enqueue<'a> {
         let region = view.into().region;
         let address = self.access(region, Access::Write)?;
         if K::CLASS == Class::Managed && region.tracked && !self.stream().is_capturing() {
-            self.zero_discarded(region)?;
+            (self.zero_discarded(region)).map_err(|error| self.fail_last_use(error))?;
         }
         Ok(std::ptr::with_exposed_provenance_mut(address as usize))
     }

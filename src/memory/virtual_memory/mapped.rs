@@ -2,7 +2,7 @@
 
 use super::options::check_multiple;
 use super::{AccessRights, Claim, PhysicalMemory, Reservation, access};
-use crate::driver::{Release, dispose};
+use crate::driver::{Release, Released, dispose};
 use crate::memory::{Kind, Location};
 use crate::sys::{CUdeviceptr, CUmemGenericAllocationHandle};
 use crate::{Context, Driver, ErrorKind, Result};
@@ -141,8 +141,8 @@ impl Release for Unused {
         self.0.context.driver()
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         // SAFETY: nothing has used it, and `dispose` stops at the first success.
-        unsafe { self.0.unmap() }
+        unsafe { self.0.unmap() }.map(|()| Released::Yes)
     }
 }

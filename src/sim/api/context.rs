@@ -51,6 +51,20 @@ impl State {
         }
     }
 
+    pub fn lose_device(&mut self, device: usize) {
+        for context in self.contexts.values_mut().filter(|it| it.device == device) {
+            context.error.get_or_insert(CUDA_ERROR_ECC_UNCORRECTABLE);
+        }
+    }
+
+    /// Fails if the calling thread's context has been destroyed. Copies do so whatever their stream.
+    pub fn refuse_destroyed_current(&self) -> Outcome {
+        match self.threads.context() {
+            Some(id) if !self.contexts.contains_key(&id) => Err(CUDA_ERROR_CONTEXT_IS_DESTROYED),
+            _ => Ok(()),
+        }
+    }
+
     pub fn lose_every_context(&mut self, status: CUresult) {
         for context in self.contexts.values_mut() {
             context.error.get_or_insert(status);

@@ -76,6 +76,7 @@ impl State {
         (graph, after, count): Position,
         (parameters, operations): Content,
     ) -> Outcome {
+        self.check_node_declared(&operations);
         let id = self.new_id();
         let (nodes, mut dependencies) = (self.graphs.get(graph)?, Vec::new());
         for earlier in after.read_many(count)? {
@@ -94,7 +95,14 @@ impl State {
         Ok(())
     }
 
+    fn check_node_declared(&mut self, operations: &[Arc<dyn Operation>]) {
+        for operation in operations {
+            self.check_declared(&operation.accesses(), operation.name());
+        }
+    }
+
     fn set_node(&mut self, node: Id, content: Content) -> Outcome {
+        self.check_node_declared(&content.1);
         let node = self.node(node)?;
         require(std::mem::discriminant(&node.parameters) == std::mem::discriminant(&content.0))?;
         (node.parameters, node.operations) = content;
@@ -102,6 +110,7 @@ impl State {
     }
 
     fn update_node(&mut self, executable: Id, node: Id, content: Content) -> Outcome {
+        self.check_node_declared(&content.1);
         self.node(node)?;
         let node = find(&mut self.graphs.executable(executable)?.nodes, node);
         let node = node.filter(|node| node.can_become(&content.0));

@@ -1,6 +1,6 @@
 //! Kernels.
 
-use crate::sim::{Launch, prelude::*};
+use crate::sim::{Launch, declared::Declared, prelude::*};
 
 pub(crate) struct Kernel {
     pub module: Id,
@@ -16,6 +16,8 @@ pub(crate) struct KernelLaunch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub arguments: Vec<Vec<u8>>,
+    /// What it may touch, if that is checked.
+    pub declared: Option<Declared>,
 }
 
 impl Operation for KernelLaunch {
@@ -79,6 +81,7 @@ impl State {
             grid,
             block,
             arguments: arguments.collect::<Outcome<_>>()?,
+            declared: (self.checks_kernel_arguments.then(Declared::current)).flatten(),
         };
         if !self.kernels.contains_key(&launch.name) {
             let detail = format!(

@@ -77,6 +77,23 @@ fn contexts_of_one_device_share_everything_but_recording() {
 }
 
 #[test]
+fn under_a_destroyed_context_copies_fail_and_waits_do_not() {
+    let rig = Rig::from_env();
+    let (plain, event) = (rig.device(MIB), Handle(rig.record(rig.stream)));
+    rig.without_context(|rig| {
+        let doomed = Handle::<CUcontext>(get!(rig.ctx_create(0, 0)));
+        std::thread::scope(|scope| drop(scope.spawn(|| ok!(rig.ctx_destroy(doomed.get())))));
+        fails!(
+            CUDA_ERROR_CONTEXT_IS_DESTROYED,
+            rig.memcpy_dtod_async(plain, plain + 8, 8, rig.stream)
+        );
+        ok!(rig.event_record(event.get(), rig.stream));
+        ok!(rig.event_synchronize(event.get()));
+        ok!(rig.stream_synchronize(rig.stream));
+    });
+}
+
+#[test]
 #[cfg(unix)]
 fn forked_child_finds_the_driver_uninitialised() {
     let rig = Rig::from_env();

@@ -74,10 +74,11 @@ impl Call<'_> {
     /// Queues an operation on a stream found by `State::stream`. It keeps the lock and runs no
     /// earlier work.
     pub fn submit(&mut self, stream: Id, operation: Arc<dyn Operation>) -> Outcome<Point> {
+        let accesses = operation.accesses();
+        self.check_declared(&accesses, operation.name());
         if self.divert(stream, &operation)? {
             return Ok(self.host_point());
         }
-        let accesses = operation.accesses();
         if let Some(access) = accesses
             .iter()
             .find(|access| access.span.allocation.status().freed)

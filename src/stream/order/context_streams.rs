@@ -1,12 +1,14 @@
 //! The timelines of one context, from a stream's start until its last work is complete.
 
 use super::event_pool::EventPool;
+use super::losses::ForeignWork;
 use super::{Fence, Mode, RawStream, Timeline};
 use crate::context::Native;
-use crate::driver::{Release, dispose, output, retry};
-use crate::sync::{Mutex, lock};
+use crate::driver::{Release, Released, dispose, output, retry};
+use crate::sync::{Mutex, lock, rank};
 use crate::sys::{self, CUstream, Handle};
 use crate::{Context, Driver, ErrorKind, Result, StreamId};
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 /// A stream with its timeline, without ownership of either.
@@ -29,13 +31,15 @@ pub(crate) enum InternalStream {
 
 pub(crate) struct ContextStreams {
     events: Arc<EventPool>,
+    foreign: Arc<ForeignWork>,
     internal: [OnceLock<StreamState>; 3],
-    lists: Mutex<Lists>,
+    lists: Mutex<Lists, { rank::CONTEXT_STREAMS }>,
 }
 
 #[derive(Default)]
 struct Lists {
-    live: Vec<&'static Timeline>,
+    /// By the key of their fences.
+    live: BTreeMap<usize, &'static Timeline>,
     /// The last fence of each stream that has ended.
     ended: Vec<Fence>,
     /// How many of the live streams this crate is capturing.
@@ -47,6 +51,7 @@ impl ContextStreams {
     pub(crate) fn of(context: &Context) -> &Self {
         context.stream_record(|| Self {
             events: EventPool::new(context.native().clone()),
+            foreign: Arc::default(),
             internal: Default::default(),
             lists: Mutex::default(),
         })
@@ -65,17 +70,23 @@ impl ContextStreams {
         })
     }
 
-    pub(crate) fn start(&self, queue: RawStream) -> StreamState {
+    /// Starts a timeline for a stream whose owner holds `context`, which is this one.
+    pub(crate) fn start(&self, raw: RawStream, context: &Context) -> StreamState {
         self.recycle_finished();
-        self.start_locked(&mut lock(&self.lists), queue)
+        self.start_locked(&mut lock(&self.lists), raw, context.identity())
     }
 
-    fn start_locked(&self, lists: &mut Lists, queue: RawStream) -> StreamState {
-        let timeline = Timeline::start(&self.events, queue);
-        lists.live.push(timeline);
-        lists.captures += usize::from(queue.mode == Mode::Capturing);
+    fn start_locked(
+        &self,
+        lists: &mut Lists,
+        raw: RawStream,
+        owners_context: usize,
+    ) -> StreamState {
+        let timeline = Timeline::start(&self.events, &self.foreign, raw, owners_context);
+        lists.live.insert(timeline.fence().stream_key(), timeline);
+        lists.captures += usize::from(raw.mode == Mode::Capturing);
         StreamState {
-            raw: queue,
+            raw,
             timeline,
             id: StreamId::next(),
         }
@@ -93,16 +104,14 @@ impl ContextStreams {
             raw = self.create_stream(0)?;
             lists.internal_streams.push(Handle(raw));
         }
-        Ok(*slot.get_or_init(|| self.start_locked(&mut lists, RawStream::new(raw))))
+        Ok(*slot.get_or_init(|| self.start_locked(&mut lists, RawStream::new(raw), 0)))
     }
 
     /// Ends a stream's timeline. Its driver stream is not used afterwards.
     pub(crate) fn end(&self, state: StreamState) {
         let last = state.timeline.finish();
         let mut lists = lock(&self.lists);
-        lists
-            .live
-            .retain(|&live| !std::ptr::eq(live, state.timeline));
+        lists.live.remove(&last.stream_key());
         lists.ended.push(last);
         lists.captures -= usize::from(state.raw.mode == Mode::Capturing);
     }
@@ -115,11 +124,13 @@ impl ContextStreams {
     fn recycle_finished(&self) {
         let oldest: Vec<Fence> = lock(&self.lists).ended.iter().take(6).copied().collect();
         for last in oldest {
-            let done = last.is_done().unwrap_or(false);
+            let done =
+                last.has_passed() || !last.timeline.blocks() && last.is_done().unwrap_or(false);
             let mut lists = lock(&self.lists);
             if let Some(position) = lists.ended.iter().position(|&ended| ended == last) {
                 lists.ended.remove(position);
                 if done {
+                    drop(lists);
                     last.timeline.recycle(last, None);
                 } else {
                     lists.ended.push(last);
@@ -131,7 +142,7 @@ impl ContextStreams {
     /// What `fence` gives for each live stream, and the last fence of each ended one.
     fn all_work(&self, fence: fn(&'static Timeline) -> Fence) -> Vec<Fence> {
         let lists = lock(&self.lists);
-        let live = lists.live.iter().copied().map(fence);
+        let live = lists.live.values().copied().map(fence);
         live.chain(lists.ended.iter().copied()).collect()
     }
 
@@ -139,7 +150,7 @@ impl ContextStreams {
     /// [`synchronize`](Self::synchronize), it breaks no capture.
     pub(crate) fn wait_for_most(&self) {
         let fences = self.all_work(Timeline::fence);
-        for fence in fences.iter().filter(|fence| !fence.timeline.is_lent()) {
+        for fence in fences.iter().filter(|fence| !fence.is_of_lent_stream()) {
             let _ = retry(|| fence.wait());
         }
     }
@@ -148,22 +159,17 @@ impl ContextStreams {
     pub(crate) fn synchronize(&self) -> Result<()> {
         self.native().driver.check_usable()?;
         let closed = self.all_work(Timeline::close_epoch);
-        synchronize(self.native())?;
+        self.native().synchronize()?;
         closed.iter().for_each(Fence::mark_passed);
         Ok(())
     }
-}
-
-fn synchronize(native: &Native) -> Result<()> {
-    // SAFETY: the call takes no argument.
-    native.call(|driver| unsafe { driver.ctx_synchronize() })
 }
 
 impl Drop for ContextStreams {
     fn drop(&mut self) {
         let lists = match self.native().driver.process().is_gone() {
             true => Lists::default(),
-            false => std::mem::take(&mut *lock(&self.lists)),
+            false => std::mem::take(self.lists.get_mut()),
         };
         dispose(Teardown(self.events.clone(), lists));
     }
@@ -177,14 +183,16 @@ impl Release for Teardown {
         &self.0.native.driver
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         let (native, lists) = (&self.0.native, &mut self.1);
-        lists
-            .ended
-            .extend(lists.live.drain(..).map(Timeline::finish));
+        lists.ended.extend(
+            std::mem::take(&mut lists.live)
+                .into_values()
+                .map(Timeline::finish),
+        );
         while let Some(&last) = lists.ended.last() {
-            let waited =
-                retry(|| last.wait()).or_else(|_| synchronize(native).map(|()| last.mark_passed()));
+            let waited = retry(|| last.wait())
+                .or_else(|_| native.synchronize().map(|()| last.mark_passed()));
             match waited {
                 Err(error) if error.kind() != ErrorKind::ContextLost => return Err(error),
                 waited => last.timeline.recycle(last, waited.err()),
@@ -196,6 +204,6 @@ impl Release for Teardown {
             native.call(|driver| unsafe { driver.stream_destroy(stream.0) })?;
             lists.internal_streams.pop();
         }
-        Ok(())
+        Ok(Released::Yes)
     }
 }

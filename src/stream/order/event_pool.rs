@@ -1,8 +1,8 @@
 //! The events that stand behind fences, kept for reuse.
 
 use crate::context::Native;
-use crate::driver::{Release, dispose, output};
-use crate::sync::{Mutex, lock};
+use crate::driver::{Release, Released, dispose, output};
+use crate::sync::{Mutex, lock, rank};
 use crate::sys::{self, CUevent, Handle};
 use crate::{Driver, Result};
 use std::sync::Arc;
@@ -31,7 +31,8 @@ impl EventPool {
         let handle = match idle {
             Some(handle) => handle,
             None => Handle(self.native.call(|driver| {
-                log::trace!("creating an event, as all are in use");
+                let line = "created an event, as all were in use";
+                driver.log_later(log::Level::Trace, module_path!(), line);
                 // SAFETY: the call writes one handle.
                 output(|event| unsafe { driver.event_create(event, sys::CU_EVENT_DISABLE_TIMING) })
             })?),
@@ -54,13 +55,15 @@ impl PooledEvent {
 
     pub(super) fn is_done(&self) -> Result<bool> {
         // SAFETY: `self` keeps the event alive.
-        unsafe { self.driver().event_is_done(self.as_raw()) }
+        (self.pool.native).call_anywhere(|driver| unsafe { driver.event_is_done(self.as_raw()) })
     }
 
     pub(super) fn synchronize(&self) -> Result<()> {
+        rank::expect_no_lock();
         let _relaxed = self.driver().relaxed()?;
         // SAFETY: `self` keeps the event alive.
-        unsafe { self.driver().event_synchronize(self.as_raw()) }
+        (self.pool.native)
+            .call_anywhere(|driver| unsafe { driver.event_synchronize(self.as_raw()) })
     }
 }
 
@@ -73,10 +76,8 @@ impl Drop for PooledEvent {
 impl Drop for EventPool {
     fn drop(&mut self) {
         if !self.native.driver.process().is_gone() {
-            dispose(Leftovers(
-                self.native.clone(),
-                std::mem::take(&mut lock(&self.idle)),
-            ));
+            let idle = std::mem::take(self.idle.get_mut());
+            dispose(Leftovers(self.native.clone(), idle));
         }
     }
 }
@@ -88,12 +89,12 @@ impl Release for Leftovers {
         &self.0.driver
     }
 
-    fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<Released> {
         while let Some(event) = self.1.last() {
             // SAFETY: the pool is gone, so nothing else has this event.
-            unsafe { self.0.driver.event_destroy(event.0) }?;
+            (self.0).call_anywhere(|driver| unsafe { driver.event_destroy(event.0) })?;
             self.1.pop();
         }
-        Ok(())
+        Ok(Released::Yes)
     }
 }

@@ -1,7 +1,7 @@
 //! A point in a stream's work.
 
-use super::Timeline;
-use crate::{Driver, Result, sys::CUstream};
+use super::{Timeline, losses};
+use crate::{Context, Driver, Result, sys::CUstream};
 use std::fmt;
 
 /// Everything that had been queued on one stream when the fence was taken.
@@ -23,15 +23,20 @@ impl Fence {
 
     /// Asks the driver whether the work is complete, without blocking.
     pub fn is_done(&self) -> Result<bool> {
-        self.timeline.is_done(self.epoch)
+        let ask = |fence: Fence| fence.timeline.is_done(fence.epoch);
+        ask(*self).or_else(|error| losses::explain(*self, error, ask))
     }
 
     /// Blocks until the work is complete.
     ///
     /// Unless the fence came from [`Stream::record`](crate::Stream::record), this may also wait
     /// for work that was queued on the stream after it.
+    ///
+    /// After [`ContextLost`](crate::ErrorKind::ContextLost) none of the work is still running, nor is
+    /// any that the stream has waited for in other contexts.
     pub fn wait(&self) -> Result<()> {
-        self.timeline.wait(self.epoch)
+        let wait = |fence: Fence| fence.timeline.wait(fence.epoch).map(|()| true);
+        (wait(*self).or_else(|error| losses::explain(*self, error, wait))).map(drop)
     }
 
     /// Whether `other`'s work is known to be complete whenever this fence's is. No driver call.
@@ -63,6 +68,27 @@ impl Fence {
         self.same_stream(other) && self.epoch <= other.epoch
     }
 
+    /// Whether this fence can take the place of `other`. One of another context cannot: if that
+    /// context is lost, its fences say nothing more.
+    #[inline]
+    pub(crate) fn replaces(&self, other: Fence) -> bool {
+        self.timeline.shares_context(other.timeline) && self.covers(other)
+    }
+
+    /// Whether a question about this fence takes an event of the whole context, or a wait for it.
+    pub(crate) fn is_of_lent_stream(&self) -> bool {
+        self.timeline.is_lent()
+    }
+
+    /// Makes the host wait now if a stream's wait for this fence would, so that a caller can make
+    /// that wait under a lock.
+    pub(crate) fn prepare_wait(&self) -> Result<()> {
+        match self.timeline.blocks() {
+            true => self.wait(),
+            false => Ok(()),
+        }
+    }
+
     /// Notes that this closed fence was synchronized by other means.
     pub(crate) fn mark_passed(&self) {
         self.timeline.advance(self.epoch);
@@ -79,14 +105,15 @@ impl Fence {
             .map(|()| true)
     }
 
-    /// Queues a call on this fence's stream; fails if that cannot be used from here and now.
-    #[inline]
-    pub(super) fn call(
+    /// See [`Turn::call_and_keep_context`](super::Turn::call_and_keep_context).
+    #[inline(always)]
+    pub(crate) fn call_and_keep_context(
         &self,
-        driver: &Driver,
-        call: impl FnMut(&Driver, CUstream) -> Result<()>,
-    ) -> Result<Fence> {
-        self.timeline.call(self.epoch, driver, call)
+        context: &mut Option<Context>,
+        call: impl FnOnce(&Driver, CUstream) -> Result<()>,
+    ) -> bool {
+        (self.timeline.turn())
+            .is_ok_and(|mut turn| turn.call_and_keep_context(self.epoch, context, call))
     }
 
     /// Lets any thread wait for a fence that was taken without an event. After a failure, that has

@@ -1,13 +1,18 @@
 //! The work that may still be using a piece of memory.
 
+use super::losses::Verdict;
 use super::{Fence, InternalStream};
 use crate::sys::CUstream;
-use crate::{Context, Driver, ErrorKind, Result, Stream};
+use crate::{Context, Driver, Result, Stream};
 use std::fmt;
+
+/// Up to this many fences are added one at a time.
+const FEW: usize = 8;
 
 /// A set of [`Fence`]s, at most one per stream: the work that may still be using some memory.
 ///
-/// An allocator gets one with each freed block. With one fence it allocates nothing.
+/// An allocator gets one with each freed block. With one fence it allocates nothing. Like a
+/// fence, it can be awaited.
 #[derive(Clone)]
 pub struct Pending(Fences);
 
@@ -87,9 +92,33 @@ impl Pending {
     /// Adds the work of `other`, as when two free blocks are joined.
     #[inline]
     pub fn merge(&mut self, other: &Pending) {
-        for &fence in other.fences() {
-            self.push(fence);
+        match other.fences() {
+            few if few.len() <= FEW => few.iter().for_each(|&fence| self.push(fence)),
+            many => *self = Self::of_many([self.fences(), many].concat()),
         }
+    }
+
+    /// What pushing each of `fences` gives, without a pass over all of them for each.
+    #[cold]
+    fn of_many(fences: Vec<Fence>) -> Self {
+        let mut numbered = Vec::from_iter(fences.into_iter().enumerate());
+        numbered.sort_unstable_by_key(|&(place, fence)| (fence.stream_key(), place));
+        numbered.dedup_by(|(later_place, later), (place, fence)| {
+            let is_same = fence.same_stream(*later);
+            if is_same {
+                (*place, fence.epoch) = (*later_place, fence.epoch.max(later.epoch));
+            }
+            is_same
+        });
+        numbered.sort_unstable_by_key(|&(place, _)| place);
+        let last = numbered.pop().map(|(_, fence)| fence);
+        let others = numbered.into_iter().map(|(_, fence)| fence);
+        let mut fences = Vec::from_iter(others.filter(|fence| !fence.has_passed()));
+        if fences.is_empty() {
+            return Self(Fences::Few(last));
+        }
+        fences.extend(last);
+        Self(Fences::Many(fences))
     }
 
     /// Whether all the work is already known to be complete. It makes no driver call.
@@ -99,10 +128,11 @@ impl Pending {
     }
 
     /// Asks the driver whether all the work is complete, without blocking.
+    ///
+    /// It gives [`ContextLost`](crate::ErrorKind::ContextLost) only once no other context's part of
+    /// the work is still running.
     pub fn is_done(&self) -> Result<bool> {
-        self.fences()
-            .iter()
-            .try_fold(true, |done, fence| Ok(fence.is_done()? && done))
+        Verdict::of(self.fences(), Fence::is_done)
     }
 
     /// Whether work queued on `stream` now would run after all of this. It makes no driver call.
@@ -122,18 +152,13 @@ impl Pending {
             .try_for_each(|&fence| stream.wait(fence))
     }
 
-    /// Blocks until all the work is complete.
+    /// Blocks until all the work is complete. An error from one stream does not end the wait for
+    /// the others.
     ///
-    /// After [`ErrorKind::ContextLost`] none of it is still running; after another error some may be.
+    /// After [`ContextLost`](crate::ErrorKind::ContextLost) none of the work is still running; after
+    /// another error some may be.
     pub fn wait(&self) -> Result<()> {
-        let mut lost = Ok(());
-        for fence in self.fences() {
-            match fence.wait() {
-                Err(error) if error.kind() == ErrorKind::ContextLost => lost = Err(error),
-                result => result?,
-            }
-        }
-        lost
+        Verdict::of(self.fences(), |fence| fence.wait().map(|()| true)).map(drop)
     }
 
     /// Queues a call after all this work: on the stream of the last fence if that can be used, and
@@ -145,15 +170,10 @@ impl Pending {
         mut call: impl FnMut(&Driver, CUstream) -> Result<()>,
     ) -> Result<Fence> {
         context.driver().check_usable()?;
-        let queued = match self.0 {
-            Fences::Few(Some(only)) if !only.timeline.is_lent() => {
-                only.call(context.driver(), &mut call).ok()
-            }
-            Fences::Few(_) => None,
-            Fences::Many(ref fences) => (fences.last().filter(|last| !last.timeline.is_lent()))
-                .and_then(|&last| self.then_on(last, context, &mut call).ok()),
-        };
-        if let Some(fence) = queued {
+        if let Some(&last) = self.fences().last()
+            && !last.is_of_lent_stream()
+            && let Ok(fence) = self.then_on(last, context, &mut call)
+        {
             return Ok(fence);
         }
         let cleanup = Stream::internal(context, InternalStream::Cleanup)?;
@@ -161,16 +181,20 @@ impl Pending {
     }
 
     /// As [`then`](Self::then), on the stream of the fence `stream`.
+    #[inline]
     fn then_on(
         &self,
         stream: Fence,
         context: &Context,
-        call: &mut dyn FnMut(&Driver, CUstream) -> Result<()>,
+        call: impl FnMut(&Driver, CUstream) -> Result<()>,
     ) -> Result<Fence> {
         for &fence in self.fences() {
             stream.order_after(fence)?;
         }
-        stream.call(context.driver(), call)
+        let turn = stream.timeline.turn()?;
+        turn.call(stream.epoch, context.driver(), call)?;
+        // Without the turn, the stream could close its last epoch before the fence is taken.
+        Ok(stream.timeline.fence())
     }
 }
 
@@ -197,8 +221,14 @@ impl From<Fence> for Pending {
 impl FromIterator<Fence> for Pending {
     #[inline]
     fn from_iter<I: IntoIterator<Item = Fence>>(fences: I) -> Self {
-        let mut pending = Self::new();
-        fences.into_iter().for_each(|fence| pending.push(fence));
+        let (mut pending, mut fences) = (Self::new(), fences.into_iter());
+        while let Some(fence) = fences.next() {
+            pending.push(fence);
+            if pending.fences().len() > FEW {
+                let known = pending.fences().iter().copied();
+                return Self::of_many(known.chain(fences).collect());
+            }
+        }
         pending
     }
 }

@@ -27,13 +27,15 @@ pub(crate) struct RawStream {
 }
 
 /// The driver mostly finds the context from the stream. Where it wants a current one, it may blame
-/// an argument: a copy across two mappings is an invalid value without one.
+/// an argument: a copy across two mappings is an invalid value without one. And it may report
+/// that the current context is destroyed, which another library can have left there.
 #[cold]
 fn may_want_context(error: &Error) -> bool {
     [
         sys::CUDA_ERROR_INVALID_CONTEXT,
         sys::CUDA_ERROR_INVALID_HANDLE,
         sys::CUDA_ERROR_INVALID_VALUE,
+        sys::CUDA_ERROR_CONTEXT_IS_DESTROYED,
     ]
     .into_iter()
     .any(|status| error.has_status(status))
@@ -133,7 +135,12 @@ impl RawStream {
         Ok(())
     }
 
-    /// Makes `event`, which is complete, follow the work queued so far.
+    /// False for a lent stream before CUDA 12.5, whose work only a wait for the context can follow.
+    pub(super) fn takes_events(&self, native: &Native) -> bool {
+        self.mode != Mode::Lent || native.driver.has(Function::ctx_record_event)
+    }
+
+    /// Makes `event` follow the work queued so far, if the stream [takes](Self::takes_events) one.
     ///
     /// # Safety
     ///
@@ -146,12 +153,7 @@ impl RawStream {
             });
         }
         // SAFETY: the caller's promise, and `native` keeps the context alive.
-        native.call(|driver| unsafe {
-            match driver.has(Function::ctx_record_event) {
-                true => driver.ctx_record_event(native.as_raw(), event),
-                false => driver.ctx_synchronize(),
-            }
-        })
+        native.call(|driver| unsafe { driver.ctx_record_event(native.as_raw(), event) })
     }
 
     fn check_thread(&self) -> Result<()> {

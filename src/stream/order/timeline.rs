@@ -6,21 +6,21 @@
 //! Timelines are never freed, which lets a [`Fence`] be `Copy`. One is reused only when all its
 //! epochs have passed, and its count goes on, so an old fence never speaks of the new stream.
 
-use super::event_pool::{EventPool, PooledEvent};
-use super::{Fence, Mode, RawStream};
+use super::books::{Books, Mark};
+use super::event_pool::EventPool;
+use super::losses::ForeignWork;
+use super::{Fence, Mode, RawStream, Turn};
 use crate::driver::{process::Process, retry};
-use crate::sync::{AtomicU64, FairLock, QuickLock, lock, static_mutex};
-use crate::sys::CUstream;
-use crate::{Driver, Error, ErrorKind, Result};
-use std::collections::VecDeque;
+use crate::sync::{AtomicU64, Mutex, MutexGuard, lock, rank, static_mutex};
+use crate::{Error, ErrorKind, Result};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::*};
 
 /// Each time this many events are outstanding, one of them is checked, so that a stream that
 /// nobody waits for does not gather them.
 const POLL_EVERY: usize = 32;
 
-static_mutex!(UNUSED: Vec<&'static Timeline> = Vec::new());
+static_mutex!(UNUSED: Mutex<Vec<&'static Timeline>> = Vec::new());
 
 // Threads with a stream each must not share a cache line.
 #[repr(align(128))]
@@ -31,42 +31,26 @@ pub(crate) struct Timeline {
     process: AtomicU32,
     /// Whether a fence gives no right to use the stream's handle.
     lent: AtomicBool,
-    /// For the calls that `stream/turns.rs` lists. It is taken before `state`.
-    turns: FairLock<()>,
-    state: QuickLock<State>,
-}
-
-#[derive(Default)]
-struct State {
-    events: Option<Arc<EventPool>>,
-    /// None once the stream may no longer be used.
-    queue: Option<RawStream>,
-    /// Earlier epochs belong to earlier streams.
-    first_epoch: u64,
-    /// In order of epoch.
-    marks: VecDeque<Mark>,
-    /// The epoch of the mark that [`Timeline::poll`] asks about.
-    watched: u64,
-    waited: Vec<Waited>,
-    /// Why the last epochs will never be seen to pass.
-    failure: Option<Error>,
-}
-
-/// An event that follows all work up to `epoch`.
-#[derive(Clone)]
-struct Mark {
-    epoch: u64,
-    event: Arc<PooledEvent>,
-}
-
-/// This stream's fences from epoch `since` on also cover `fence`.
-struct Waited {
-    fence: Fence,
-    since: u64,
+    /// Whether asking about an epoch waits for the whole context.
+    blocks: AtomicBool,
+    /// The same for all streams of one context.
+    context: AtomicUsize,
+    /// Whether it is a legacy stream, whose calls can block in their turn. They take the next lock in
+    /// place of `turn`, so that frees and records go on meanwhile.
+    is_legacy: AtomicBool,
+    legacy_turn: Mutex<(), { rank::LEGACY_TURN }>,
+    turn: Mutex<Turn, { rank::STREAM_TURN }>,
+    books: Mutex<Books, { rank::STREAM_BOOKS }>,
 }
 
 impl Timeline {
-    pub(super) fn start(events: &Arc<EventPool>, queue: RawStream) -> &'static Self {
+    /// See [`Turn::owners_context`].
+    pub(super) fn start(
+        events: &Arc<EventPool>,
+        foreign: &Arc<ForeignWork>,
+        raw: RawStream,
+        owners_context: usize,
+    ) -> &'static Self {
         let unused = lock(&UNUSED).pop();
         let timeline = unused.unwrap_or_else(|| {
             Box::leak(Box::new(Self {
@@ -74,19 +58,27 @@ impl Timeline {
                 passed: AtomicU64::new(0),
                 process: AtomicU32::new(0),
                 lent: AtomicBool::new(false),
-                turns: FairLock::default(),
-                state: QuickLock::default(),
+                blocks: AtomicBool::new(false),
+                context: AtomicUsize::new(0),
+                is_legacy: AtomicBool::new(false),
+                legacy_turn: Mutex::default(),
+                turn: Mutex::default(),
+                books: Mutex::default(),
             }))
         });
-        timeline
-            .process
-            .store(events.native.driver.process().0, Relaxed);
-        timeline.lent.store(queue.mode == Mode::Lent, Relaxed);
-        *timeline.state.lock() = State {
+        let native = &events.native;
+        timeline.process.store(native.driver.process().0, Relaxed);
+        timeline.lent.store(raw.mode == Mode::Lent, Relaxed);
+        timeline.is_legacy.store(raw.mode == Mode::Legacy, Relaxed);
+        timeline.blocks.store(!raw.takes_events(native), Relaxed);
+        timeline.context.store(Arc::as_ptr(events).addr(), Relaxed);
+        *lock(&timeline.books) = Books::new(Some(foreign.clone()));
+        *lock(&timeline.turn) = Turn {
             events: Some(events.clone()),
-            queue: Some(queue),
+            raw: Some(raw),
             first_epoch: timeline.open.load(SeqCst),
-            ..State::default()
+            owners_context,
+            ..Turn::default()
         };
         timeline
     }
@@ -117,81 +109,97 @@ impl Timeline {
     /// Notes that the closed `epoch` is complete, and frees the events up to it.
     pub(super) fn advance(&self, epoch: u64) {
         self.passed.fetch_max(epoch, AcqRel);
-        let mut state = self.state.lock();
-        while state.marks.front().is_some_and(|mark| mark.epoch <= epoch) {
-            state.marks.pop_front();
+        lock(&self.books).forget_marks(epoch);
+    }
+
+    /// Waits for this thread's turn on the stream. The holder must not wait for the device.
+    #[inline(always)]
+    pub(crate) fn turn(&self) -> Result<MutexGuard<'_, Turn>> {
+        // In a forked child, the thread whose turn it was is gone.
+        self.check_process()?;
+        Ok(lock(&self.turn))
+    }
+
+    /// What a call of `stream/turns.rs` must hold on a legacy stream; nothing on any other.
+    #[inline(always)]
+    pub(crate) fn legacy_turn(&self) -> Result<Option<MutexGuard<'_, ()>>> {
+        if !self.is_legacy.load(Relaxed) {
+            return Ok(None);
         }
+        self.check_process()?;
+        Ok(Some(lock(&self.legacy_turn)))
     }
 
     /// Closes the open epoch with an event.
     pub(crate) fn record(&'static self) -> Result<Fence> {
-        self.check_process()?;
-        let mut state = self.state.lock();
-        let epoch = self.record_locked(&mut state)?.epoch;
-        let outstanding = state.marks.len();
-        drop(state);
-        self.poll(outstanding);
-        Ok(self.fence_at(epoch))
+        Ok(self.close(self.turn()?)?.0)
     }
 
-    fn record_locked(&self, state: &mut State) -> Result<Mark> {
-        let (events, queue) = state.usable()?;
+    /// Closes the open epoch, and returns it with its event; with none if it has passed instead.
+    fn close(&'static self, turn: MutexGuard<'_, Turn>) -> Result<(Fence, Option<Mark>)> {
+        if self.blocks() {
+            let (native, closed) = (turn.usable()?.0.native.clone(), self.close_epoch());
+            drop(turn);
+            native.synchronize()?;
+            closed.mark_passed();
+            return Ok((closed, None));
+        }
+        let (mark, outstanding) = self.record_in_turn(&turn)?;
+        drop(turn);
+        if outstanding.is_multiple_of(POLL_EVERY) {
+            self.poll();
+        }
+        Ok((self.fence_at(mark.epoch), Some(mark)))
+    }
+
+    /// Also returns how many events are outstanding.
+    fn record_in_turn(&self, turn: &Turn) -> Result<(Mark, usize)> {
+        let (events, raw) = turn.usable()?;
         let event = events.take()?;
         let epoch = self.open.fetch_add(1, SeqCst);
-        // SAFETY: the lock keeps the stream from ending, and nothing else has the event.
-        unsafe { queue.record(&events.native, event.as_raw()) }?;
+        // SAFETY: the turn keeps the stream from ending, and nothing else has the event.
+        unsafe { raw.record(&events.native, event.as_raw()) }?;
         let mark = Mark {
             epoch,
             event: Arc::new(event),
         };
-        state.marks.push_back(mark.clone());
-        Ok(mark)
+        let outstanding = lock(&self.books).add_mark(mark.clone());
+        Ok((mark, outstanding))
     }
 
     /// Watches one event until it completes, and then the newest. Unless the GPU's lag grows,
     /// that bounds the outstanding events at one query per [`POLL_EVERY`] of them.
-    fn poll(&self, outstanding: usize) {
-        if !outstanding.is_multiple_of(POLL_EVERY) {
-            return;
-        }
-        let mut state = self.state.lock();
-        let position = state
-            .marks
-            .partition_point(|mark| mark.epoch < state.watched);
-        let Some(mark) = state.marks.get(position).cloned() else {
-            state.watched = 0;
-            return;
-        };
-        drop(state);
-        if mark.event.is_done().unwrap_or(false) {
+    fn poll(&self) {
+        let watched = lock(&self.books).watched();
+        if let Some(mark) = watched.filter(|mark| mark.event.is_done().unwrap_or(false)) {
             self.advance(mark.epoch);
-            let mut state = self.state.lock();
-            state.watched = state.marks.back().map_or(0, |newest| newest.epoch);
+            lock(&self.books).watch_newest();
         }
     }
 
     /// The earliest event that follows `epoch`, recorded now if need be; none if it has passed.
-    fn cover(&self, epoch: u64) -> Result<Option<Mark>> {
+    fn cover(&'static self, epoch: u64) -> Result<Option<Mark>> {
         if self.has_passed(epoch) {
             return Ok(None);
         }
         self.check_process()?;
-        let mut state = self.state.lock();
-        if self.has_passed(epoch) {
-            return Ok(None);
+        let known = || {
+            let books = lock(&self.books);
+            match self.has_passed(epoch) {
+                true => Some(None),
+                false => books.mark_after(epoch).map(Some),
+            }
+        };
+        if let Some(mark) = known() {
+            return Ok(mark);
         }
-        let earliest = state.marks.partition_point(|mark| mark.epoch < epoch);
-        if let Some(mark) = state.marks.get(earliest) {
-            return Ok(Some(mark.clone()));
-        }
-        let mark = self.record_locked(&mut state)?;
-        let outstanding = state.marks.len();
-        drop(state);
-        self.poll(outstanding);
-        Ok(Some(mark))
+        let turn = self.turn()?;
+        // The thread that had the turn may have recorded one, or ended the stream.
+        known().map_or_else(|| Ok(self.close(turn)?.1), Ok)
     }
 
-    pub(super) fn is_done(&self, epoch: u64) -> Result<bool> {
+    /// Asks about this stream's own work; see `losses.rs` for what a lost context leaves open.
+    pub(super) fn is_done(&'static self, epoch: u64) -> Result<bool> {
         let Some(mark) = self.cover(epoch)? else {
             return Ok(true);
         };
@@ -202,7 +210,8 @@ impl Timeline {
         Ok(done)
     }
 
-    pub(super) fn wait(&self, epoch: u64) -> Result<()> {
+    /// As [`is_done`](Self::is_done), but waits.
+    pub(super) fn wait(&'static self, epoch: u64) -> Result<()> {
         if let Some(mark) = self.cover(epoch)? {
             mark.event.synchronize()?;
             self.advance(mark.epoch);
@@ -213,8 +222,7 @@ impl Timeline {
 
     /// Whether the stream, as of `epoch`, is known to have waited for `fence`.
     pub(super) fn has_waited(&self, epoch: u64, fence: Fence) -> bool {
-        let covers = |waited: &Waited| waited.since <= epoch && fence.is_up_to(waited.fence);
-        self.check_process().is_ok() && self.state.lock().waited.iter().any(covers)
+        self.check_process().is_ok() && lock(&self.books).has_waited(epoch, fence)
     }
 
     /// Makes later work of the stream that had `epoch` wait for `fence`.
@@ -222,31 +230,24 @@ impl Timeline {
         let Some(mark) = fence.timeline.cover(fence.epoch)? else {
             return Ok(());
         };
-        let mut state = self.in_turn(|| {
-            let state = self.state.lock();
-            state.call(epoch, mark.event.driver(), |driver, stream| {
-                // SAFETY: the lock keeps the stream from ending, and the mark keeps the event alive.
-                unsafe { driver.stream_wait_event(stream, mark.event.as_raw(), 0) }
-            })?;
-            Ok(state)
+        let _legacy_turn = self.legacy_turn()?;
+        let turn = self.turn()?;
+        turn.call(epoch, mark.event.driver(), |driver, stream| {
+            // SAFETY: the turn keeps the stream from ending, and the mark keeps the event alive.
+            unsafe { driver.stream_wait_event(stream, mark.event.as_raw(), 0) }
         })?;
-        let fence = fence.timeline.fence_at(mark.epoch);
-        state
-            .waited
-            .retain(|old| !old.fence.has_passed() && !old.fence.is_up_to(fence));
-        state.waited.push(Waited {
-            fence,
-            since: self.open.load(SeqCst),
-        });
+        let (fence, mut books) = (fence.timeline.fence_at(mark.epoch), lock(&self.books));
+        if let Some(foreign) = books.foreign.as_ref()
+            && !self.shares_context(fence.timeline)
+        {
+            foreign.add(fence);
+        }
+        books.add_wait(fence, self.open.load(SeqCst));
         Ok(())
     }
 
-    #[inline(always)]
-    pub(crate) fn in_turn<R>(&self, call: impl FnOnce() -> Result<R>) -> Result<R> {
-        // In a forked child, the thread whose turn it was is gone.
-        self.check_process()?;
-        let _turn = self.turns.lock();
-        call()
+    pub(super) fn foreign_work(&self) -> Option<Arc<ForeignWork>> {
+        lock(&self.books).foreign.clone()
     }
 
     /// Makes the stream that now has a lent handle wait for those that had it before.
@@ -260,24 +261,20 @@ impl Timeline {
         self.lent.load(Relaxed)
     }
 
-    /// Makes a call that does not wait on the stream that had `epoch`, if that can still be used.
-    /// Returns the fence that covers it.
     #[inline]
-    pub(super) fn call(
-        &'static self,
-        epoch: u64,
-        driver: &Driver,
-        call: impl FnMut(&Driver, CUstream) -> Result<()>,
-    ) -> Result<Fence> {
-        let state = self.state.lock();
-        // Without the lock, the stream could close its last epoch before the fence is taken.
-        state.call(epoch, driver, call).map(|()| self.fence())
+    pub(super) fn blocks(&self) -> bool {
+        self.blocks.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn shares_context(&self, other: &Self) -> bool {
+        self.context.load(Relaxed) == other.context.load(Relaxed)
     }
 
     /// Gives `epoch` an event now, if only this thread could do so later.
-    pub(super) fn share(&self, epoch: u64) -> Result<()> {
-        let queue = self.state.lock().queue;
-        match queue.map(|queue| queue.mode) {
+    pub(super) fn share(&'static self, epoch: u64) -> Result<()> {
+        let raw = self.turn()?.raw;
+        match raw.map(|raw| raw.mode) {
             Some(Mode::PerThread(_)) => retry(|| self.cover(epoch)).map(drop),
             _ => Ok(()),
         }
@@ -287,9 +284,11 @@ impl Timeline {
     ///
     /// If no event can be recorded, only synchronizing the context makes that fence pass.
     pub(super) fn finish(&'static self) -> Fence {
-        let mut state = self.state.lock();
+        let mut turn = lock(&self.turn);
+        // The stream's owner still has the context, so none of these is its last handle.
+        (turn.owners_context, turn.spare_contexts) = (0, Vec::new());
         // Nothing ever ran on a stream that was captured.
-        if (state.queue.take_if(|queue| queue.mode == Mode::Capturing)).is_some() {
+        if (turn.raw.take_if(|raw| raw.mode == Mode::Capturing)).is_some() {
             let last = self.close_epoch();
             self.passed.fetch_max(last.epoch, AcqRel);
             return last;
@@ -298,10 +297,10 @@ impl Timeline {
         if self.is_lent() {
             return self.close_epoch();
         }
-        let epoch = match retry(|| self.record_locked(&mut state)) {
-            Ok(mark) => mark.epoch,
+        let epoch = match retry(|| self.record_in_turn(&turn)) {
+            Ok((mark, _)) => mark.epoch,
             Err(error) => {
-                state.failure = Some(match error.kind() {
+                turn.failure = Some(match error.kind() {
                     ErrorKind::ContextLost => error,
                     _ => error.context(
                         "a stream ended without a final event, so its work can be awaited only by \
@@ -311,20 +310,21 @@ impl Timeline {
                 self.close_epoch().epoch
             }
         };
-        state.queue = None;
+        turn.raw = None;
         self.fence_at(epoch)
     }
 
     /// Lets go of the context. `last` is what [`finish`](Self::finish) returned.
     pub(super) fn recycle(&'static self, last: Fence, failure: Option<Error>) {
-        let old = std::mem::replace(
-            &mut *self.state.lock(),
-            State {
-                failure,
-                ..State::default()
-            },
-        );
-        drop(old);
+        let foreign = self.foreign_work().filter(|_| failure.is_some());
+        let ended = Turn {
+            failure,
+            ..Turn::default()
+        };
+        // These are dropped outside the locks, as they may be the last holders of the context.
+        let turn = std::mem::replace(&mut *lock(&self.turn), ended);
+        let books = std::mem::replace(&mut *lock(&self.books), Books::new(foreign));
+        drop((turn, books));
         if last.has_passed() {
             lock(&UNUSED).push(self);
         }
@@ -334,38 +334,4 @@ impl Timeline {
     fn check_process(&self) -> Result<()> {
         Process(self.process.load(Relaxed)).check()
     }
-}
-
-impl State {
-    #[inline]
-    fn usable(&self) -> Result<(&Arc<EventPool>, RawStream)> {
-        let (Some(events), Some(queue)) = (&self.events, self.queue) else {
-            return Err(self.failure.clone().unwrap_or_else(ended));
-        };
-        queue.check(&events.native)?;
-        Ok((events, queue))
-    }
-
-    #[inline]
-    fn call(
-        &self,
-        epoch: u64,
-        driver: &Driver,
-        call: impl FnMut(&Driver, CUstream) -> Result<()>,
-    ) -> Result<()> {
-        if epoch < self.first_epoch {
-            return Err(ended());
-        }
-        let (events, queue) = self.usable()?;
-        if events.native.driver != *driver {
-            return Err(Error::invalid(
-                "the two streams belong to different drivers; use one driver",
-            ));
-        }
-        queue.call(&events.native, call)
-    }
-}
-
-fn ended() -> Error {
-    Error::invalid("the stream has ended; use a live one")
 }

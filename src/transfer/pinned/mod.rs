@@ -9,7 +9,7 @@ use crate::bytemuck::Pod;
 use crate::memory::pinned::PinnedAllocator;
 use crate::memory::{Allocator, Block, Buffer, Pinned};
 use crate::{AsContext, Context, Pending, Result, Stream};
-use std::alloc::Layout;
+use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` zeroed elements of pinned memory from a [`HugePageAllocator`].
 ///
@@ -60,6 +60,10 @@ unsafe impl Allocator<Pinned> for HugePageAllocator {
         }
         // SAFETY: as above.
         unsafe { self.plain.deallocate(block, pending) }
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator<Pinned>>> {
+        Some(Arc::new(self.clone()))
     }
 }
 

@@ -2,7 +2,8 @@ use super::{LEN, Mode, bridge, in_every_mode, on_real_gpu, share};
 use crate::support::{Gate, fails, kernels::PTX};
 use cudamem::memory::{async_ops, device};
 use cudamem::{Error, ErrorKind};
-use cudarc::driver::{CudaSlice, DriverError, LaunchConfig, PushKernelArg, sys::CUresult};
+use cudarc::driver::{CudaContext, CudaSlice, DriverError, LaunchConfig, PushKernelArg};
+use cudarc::driver::{result::stream::launch_host_function, sys::CUresult};
 
 #[test]
 fn cudarc_reads_after_our_write_and_we_read_after_its_write() {
@@ -148,5 +149,42 @@ fn code_that_takes_a_slice_gets_one_that_frees_nothing() {
         assert_eq!(gpu.stream().to_vec(&values)?, [1, 2, 1, 2]);
         values.free()?;
         Ok(stream.cudarc().synchronize()?)
+    });
+}
+
+/// cudarc asks for the source's pointer on the source's own stream, and then copies on another.
+#[test]
+fn a_copy_into_another_context_ends_before_the_loan_does() {
+    on_real_gpu(|gpu| {
+        let stream = share(gpu, Mode::Tracking)?;
+        let mut buffer = device::from_slice(&gpu.device, &[1_u32; LEN])?;
+        let far = CudaContext::new_non_primary(gpu.device.ordinal(), 0)?.new_stream()?;
+        let mut copy = far.alloc_zeros::<u32>(LEN)?;
+        // SAFETY: the stream is alive, and the function only sleeps.
+        unsafe { launch_host_function(far.cu_stream(), sleep, std::ptr::null_mut()) }?;
+        stream.lend(|loan| Ok(far.memcpy_dtod(&loan.read(&buffer)?, &mut copy)?))?;
+        stream.fill(&mut buffer, 2)?;
+        stream.synchronize()?;
+        assert_eq!(far.clone_dtoh(&copy)?, [1; LEN]);
+        Ok(())
+    });
+}
+
+extern "C" fn sleep(_: *mut std::ffi::c_void) {
+    std::thread::sleep(std::time::Duration::from_millis(200));
+}
+
+#[test]
+fn the_other_context_of_a_copy_may_end_within_the_loan() {
+    on_real_gpu(|gpu| {
+        let stream = share(gpu, Mode::Tracking)?;
+        let buffer = device::from_slice(&gpu.device, &[1_u32; LEN])?;
+        let copied = stream.lend(|loan| {
+            let far = CudaContext::new_non_primary(gpu.device.ordinal(), 0)?.new_stream()?;
+            Ok(far.clone_dtoh(&far.clone_dtod(&loan.read(&buffer)?)?)?)
+        })?;
+        assert_eq!(copied, [1; LEN]);
+        assert_eq!(stream.to_vec(&buffer)?, [1; LEN]);
+        Ok(())
     });
 }

@@ -1,9 +1,10 @@
 //! The steps that read and write memory.
 
 use super::{Actor, Done};
-use crate::model::{Change, Effect, Outcome, Place, Stop};
+use crate::model::{Change, Effect, Place};
 use crate::owner::{Reading, Writing, typed};
 use crate::program::{Action, LEGACY, Step};
+use crate::world::World;
 use cudamem::Stream;
 use cudamem::bytemuck::{cast_slice, cast_slice_mut};
 use cudamem::memory::array::{Array, Descriptor};
@@ -65,7 +66,10 @@ impl Actor<'_> {
         Ok(true)
     }
 
-    fn two_sides(&mut self, step: &Step) -> Option<(Writing<'_>, Place, Reading<'_>, Place)> {
+    pub(super) fn two_sides(
+        &mut self,
+        step: &Step,
+    ) -> Option<(Writing<'_>, Place, Reading<'_>, Place)> {
         let (to, target, from, source) = if step.slot == step.other {
             let slot = self.slots[step.slot].as_mut()?;
             let (model, len) = (slot.model.clone(), slot.model.len());
@@ -95,7 +99,8 @@ impl Actor<'_> {
         stream: &Stream,
         effects: &mut Vec<Effect>,
     ) -> Done {
-        let site = self.run.world.site_of(stream.context());
+        let world = self.run.world;
+        let site = world.site_of(stream.context());
         let second = match step.action {
             Action::Stripes => Some(self.stream(step.other % LEGACY)?),
             _ => None,
@@ -116,10 +121,10 @@ impl Actor<'_> {
         };
         match (step.action, to) {
             (Action::HostWrite | Action::TryWrite, Writing::Pinned(to)) => {
-                return write_from_host(step, to, &set(0..len));
+                return write_from_host(world, step, to, &set(0..len));
             }
             (Action::HostWrite | Action::TryWrite, Writing::Managed(to)) => {
-                return write_from_host(step, to, &set(0..len));
+                return write_from_host(world, step, to, &set(0..len));
             }
             (Action::Upload | Action::HostWrite, to) => {
                 typed!(Writing(to) = to => stream.upload(to, &set(0..len)))?;
@@ -129,6 +134,9 @@ impl Actor<'_> {
             }
             (Action::TransferUpload, to) => {
                 typed!(Writing(to) = to => site.transfer()?.upload(stream, to, &set(0..len)))?;
+            }
+            (Action::UploadVec, to) => {
+                typed!(Writing(to) = to => site.transfer()?.upload_vec(stream, to, set(0..len)))?;
             }
             (Action::UploadFromReader, to) => {
                 let (transfer, data) = (site.transfer()?, set(0..len));
@@ -168,7 +176,7 @@ impl Actor<'_> {
                 }
             }
             (Action::Discard, Writing::Managed(to)) if step.stream != LEGACY => {
-                effects.push(Effect(model, Change::Fill(None)));
+                effects.push(Effect(model, Change::Discard));
                 match step.choice(3) {
                     // SAFETY: the simulator keeps what is written to discarded pages.
                     0 if site.context.driver().is_simulated() => unsafe {
@@ -193,7 +201,8 @@ impl Actor<'_> {
     }
 
     pub(super) fn read(&mut self, step: &Step, stream: &Stream) -> Done {
-        let site = self.run.world.site_of(stream.context());
+        let world = self.run.world;
+        let site = world.site_of(stream.context());
         let Some(slot) = &self.slots[step.slot] else {
             return Ok(false);
         };
@@ -201,11 +210,11 @@ impl Actor<'_> {
         let (model, len) = (slot.model.part(part.clone()), part.len());
         let mut data = vec![0_u32; len];
         match (step.action, slot.reading().slice(part)) {
-            (Action::HostRead | Action::TryRead, Reading::Pinned(from)) => {
-                return read_from_host(step, from, &model);
+            (Action::HostRead | Action::TryRead | Action::ScopedRead, Reading::Pinned(from)) => {
+                return read_from_host(world, step, from, &model);
             }
-            (Action::HostRead | Action::TryRead, Reading::Managed(from)) => {
-                return read_from_host(step, from, &model);
+            (Action::HostRead | Action::TryRead | Action::ScopedRead, Reading::Managed(from)) => {
+                return read_from_host(world, step, from, &model);
             }
             (Action::Download | Action::HostRead, from) => {
                 typed!(Reading(from) = from => stream.download(&mut data, from))?;
@@ -258,24 +267,33 @@ impl Actor<'_> {
             }
             _ => return Ok(false),
         }
-        model.check(&data).map(|()| true)
+        world.check(&model, &data).map(|()| true)
     }
 }
 
-fn read_from_host<K: HostKind>(step: &Step, from: View<'_, u32, K>, model: &Place) -> Done {
-    let slice = match step.action {
-        Action::TryRead => from.try_read()?,
-        _ => Some(from.read()?),
+fn read_from_host<K: HostKind>(
+    world: &World<'_>,
+    step: &Step,
+    from: View<'_, u32, K>,
+    model: &Place,
+) -> Done {
+    let check = |slice: &[u32]| {
+        world.check_borrowed(slice)?;
+        world.check(model, slice).map(|()| true)
     };
-    let Some(slice) = slice else {
-        return Ok(false);
-    };
-    check_reachable(from.context(), slice)?;
-    model.check(slice).map(|()| true)
+    match step.action {
+        Action::TryRead => from.try_read()?.map_or(Ok(false), check),
+        Action::ScopedRead => from.with_read(check)?,
+        _ => check(from.read()?),
+    }
 }
 
-fn write_from_host<K: HostKind>(step: &Step, to: ViewMut<'_, u32, K>, data: &[u32]) -> Done {
-    let context = to.context();
+fn write_from_host<K: HostKind>(
+    world: &World<'_>,
+    step: &Step,
+    to: ViewMut<'_, u32, K>,
+    data: &[u32],
+) -> Done {
     let slice = match step.action {
         Action::TryWrite => to.try_write()?,
         _ => Some(to.write()?),
@@ -283,19 +301,7 @@ fn write_from_host<K: HostKind>(step: &Step, to: ViewMut<'_, u32, K>, data: &[u3
     let Some(slice) = slice else {
         return Ok(false);
     };
-    check_reachable(context, slice)?;
+    world.check_borrowed(slice)?;
     slice.copy_from_slice(data);
     Ok(true)
-}
-
-/// The simulator cannot see the host's accesses, so it is asked about each.
-fn check_reachable(context: &cudamem::Context, slice: &[u32]) -> Outcome {
-    match context.driver().simulator() {
-        Some(simulator)
-            if !slice.is_empty() && !simulator.host_can_access(slice.as_ptr().cast()) =>
-        {
-            Err(Stop::Wrong("touching the slice would crash".into()))
-        }
-        _ => Ok(()),
-    }
 }

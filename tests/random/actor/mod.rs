@@ -1,8 +1,10 @@
 //! Runs steps on one thread, against the crate and the model alike.
 
 mod data;
+mod faults;
 mod nested;
 mod owners;
+mod shapes;
 mod streams;
 
 use crate::model::{Change, Effect, Outcome, Place};
@@ -50,7 +52,8 @@ pub struct Actor<'a> {
     slots: [Option<Slot<'a>>; SLOTS],
     streams: Streams,
     fences: [Option<Fence>; 2],
-    graph: Option<(Executable, Vec<Effect>)>,
+    graphs: [Option<(Executable, Vec<Effect>)>; 2],
+    flags: Option<Box<dyn Send>>,
     array: Option<(Array<u32>, Place)>,
     peer_access: [Option<PeerAccess>; 2],
     /// What the capture in progress will do.
@@ -68,7 +71,8 @@ impl<'a> Actor<'a> {
             slots: Default::default(),
             streams: Streams::default(),
             fences: [None; 2],
-            graph: None,
+            graphs: [None, None],
+            flags: None,
             array: None,
             peer_access: Default::default(),
             recording: None,
@@ -110,12 +114,15 @@ impl<'a> Actor<'a> {
         }
         match step.action {
             Capture | Threads if inner.is_empty() => Ok(false),
-            Capture => self.capture(stream, inner),
+            Capture => self.capture(step, stream, inner),
             Threads => self.fork(step, inner),
-            Launch => self.launch(stream),
-            DropGraph => Ok(self.graph.take().is_some()),
+            Launch => self.launch(step, stream),
+            DropGraph => Ok(self.graphs[step.other % 2].take().is_some()),
+            DropFlags => Ok(self.flags.take().is_some()),
+            LoseDevice => Ok(self.lose_device()),
+            ShareScoped => self.share_scoped(step, stream),
             Allocate | Drop | DropInHostFunction | Free | FreeOnStream | Forget | Trim | Attach
-            | Resize => self.change_owner(step, stream),
+            | Resize | Split | Duplicate | MakeFlags => self.change_owner(step, stream),
             DropStream | ForgetStream | TakeFence | RecordFence | StreamWaitsForFence
             | HostWaitsForFence | QueryFence | QueryStream | SynchronizeStream
             | SynchronizeContext | TogglePeerAccess => self.order(step, stream),
@@ -125,7 +132,20 @@ impl<'a> Actor<'a> {
                 let capture = capture.filter(|_| !matches!(step.action, CopyPeer | BlockingCopy));
                 self.queue(step, stream, capture, Self::between)
             }
-            Download | BlockingDownload | HostRead | TryRead | TransferDownload
+            CopyWindows | CopyBlocks | KernelOnBlocks => {
+                self.provide(step.other, step, stream)?;
+                self.provide(step.slot, step, stream)?;
+                self.queue(step, stream, capture, Self::between_shapes)
+            }
+            CopyWithin => {
+                self.provide(step.slot, step, stream)?;
+                self.queue(step, stream, capture, Self::within)
+            }
+            IgnoreError => {
+                self.provide(step.slot, step, stream)?;
+                self.queue(step, stream, None, Self::ignore_error)
+            }
+            Download | BlockingDownload | HostRead | TryRead | ScopedRead | TransferDownload
             | DownloadToWriter | Gather | CopyToScoped | ToArray | Prefetch => {
                 self.provide(step.slot, step, stream)?;
                 self.read(step, stream)
@@ -163,8 +183,8 @@ impl<'a> Actor<'a> {
         done
     }
 
-    fn launch(&mut self, stream: &Stream) -> Done {
-        let graph = self.graph.as_ref();
+    fn launch(&mut self, step: &Step, stream: &Stream) -> Done {
+        let graph = self.graphs[step.other % 2].as_ref();
         let Some((graph, effects)) = graph.filter(|(graph, _)| graph.context() == stream.context())
         else {
             return Ok(false);

@@ -8,7 +8,7 @@ use cudamem::Stream;
 
 impl Actor<'_> {
     /// Makes the graph, and launches it once.
-    pub(super) fn capture(&mut self, stream: &Stream, steps: &[Step]) -> Done {
+    pub(super) fn capture(&mut self, step: &Step, stream: &Stream, steps: &[Step]) -> Done {
         let mut outcome = Ok(());
         self.recording = Some(Vec::new());
         let graph = stream.capture(|private| {
@@ -17,8 +17,8 @@ impl Actor<'_> {
         });
         let effects = self.recording.take().unwrap();
         outcome?;
-        self.graph = Some((graph?.instantiate()?, effects));
-        self.launch(stream)
+        self.graphs[step.other % 2] = Some((graph?.instantiate()?, effects));
+        self.launch(step, stream)
     }
 
     /// Each thread gets half of slot 0 to write, all of slot 1 to read, and two slots of its own.
@@ -32,6 +32,7 @@ impl Actor<'_> {
         let halves = split.as_mut().map_or([None, None], halves);
         let shared = shared.as_ref();
         let work = |steps: Vec<Step>, half, own: &mut [Option<Slot<'_>>]| -> Outcome {
+            let _logger = run.set_logger();
             let mut actor = Actor::new(run);
             (actor.is_forked, actor.fences) = (true, fences);
             actor.streams.created = created.clone();

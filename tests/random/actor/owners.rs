@@ -3,7 +3,7 @@
 use super::{Actor, Done, Memory, Slot};
 use crate::model::{Outcome, Place};
 use crate::owner::{Owned, Reading, typed};
-use crate::program::{Action, LENS, Step};
+use crate::program::{Action, LEGACY, LENS, Step};
 use cudamem::Stream;
 use cudamem::memory::managed::Attachment;
 use std::sync::atomic::Ordering::Relaxed;
@@ -83,6 +83,32 @@ impl Actor<'_> {
                     self.put(step.slot, owner, model);
                     return Err(error.into());
                 }
+            }
+            Action::MakeFlags => {
+                let second = self.stream(step.other % LEGACY)?;
+                self.flags = owner.into_flags([stream, &second])?;
+                return Ok(self.flags.is_some());
+            }
+            Action::Split | Action::Duplicate => {
+                let is_free = step.other != step.slot && !(self.is_forked && step.other < 2);
+                let (len, index) = (model.len(), step.part(0, model.len()).end);
+                let made = match step.action {
+                    _ if !is_free => None,
+                    Action::Split => owner.split_off(index),
+                    _ => owner.duplicate(stream),
+                };
+                let new = match (step.action, &made) {
+                    (Action::Split, Some(made)) => {
+                        model.forget_discards();
+                        let tail = model.part(index..len);
+                        model = model.part(0..if made.is_ok() { index } else { len });
+                        tail
+                    }
+                    _ => Place::new(model.get()),
+                };
+                self.put(step.slot, owner, model);
+                let made = made.transpose()?;
+                return Ok(made.map(|made| self.put(step.other, made, new)).is_some());
             }
             Action::Attach => {
                 let to = [Attachment::Global, Attachment::Host, Attachment::Stream][step.choice(3)];

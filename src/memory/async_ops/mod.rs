@@ -4,14 +4,18 @@
 //! that allocates, frees and synchronizes is slow until you raise
 //! [its release threshold](super::pool::Pool::set_release_threshold). This crate never changes it.
 
-use super::block::layout_of;
+mod unpadded;
+
+pub(crate) use unpadded::Unpadded;
+
+use super::block::{DRIVER_ALIGNMENT, layout_of};
 use super::{Allocator, Block, Buffer, Kind};
 use crate::driver::output;
 use crate::error::attempt;
 use crate::sys::{CUdeviceptr, CUstream};
 use crate::{AsContext, Capabilities, Context, Driver, Fence, Pending, Rejected, Result, Stream};
 use bytemuck::Pod;
-use std::alloc::Layout;
+use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` elements with unspecified contents, in the order of `stream`.
 ///
@@ -19,13 +23,17 @@ use std::alloc::Layout;
 #[doc(alias = "cuMemAllocAsync", alias = "cudaMallocAsync")]
 #[inline]
 pub fn alloc<T: Pod>(stream: &Stream, len: usize) -> Result<Buffer<T>> {
-    let (layout, allocator) = (layout_of::<T>(len)?, AsyncAllocator::new(stream)?);
-    // SAFETY: the block comes from the allocator.
-    unsafe {
-        Buffer::allocate(allocator, layout, len, |allocator, layout| {
-            allocator.allocate(layout, stream)
-        })
+    let bytes = layout_of::<T>(len)?.size();
+    if bytes == 0 || align_of::<T>() > DRIVER_ALIGNMENT {
+        return Buffer::new_in(AsyncAllocator::new(stream)?, stream, len);
     }
+    // SAFETY: the memory is new, on the device, and large and aligned enough.
+    Ok(unsafe { Buffer::over(Unpadded::allocate(stream, bytes)?, len) })
+}
+
+/// As [`alloc`], with every byte set to zero.
+pub fn zeros<T: Pod>(stream: &Stream, len: usize) -> Result<Buffer<T>> {
+    alloc(stream, len)?.zeroed_on(stream)
 }
 
 /// Allocates a copy of `values`, by [`Stream::upload`].
@@ -95,6 +103,10 @@ unsafe impl Allocator for AsyncAllocator {
     unsafe fn deallocate_on(&self, block: Block, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { free_on(&block, stream) }
+    }
+
+    fn try_share(&self) -> Option<Arc<dyn Allocator>> {
+        Some(Arc::new(self.clone()))
     }
 }
 

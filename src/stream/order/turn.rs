@@ -1,0 +1,100 @@
+//! The right to use a stream's handle, which one thread has at a time.
+
+use super::event_pool::EventPool;
+use super::{Mode, RawStream};
+use crate::sys::CUstream;
+use crate::{Context, Driver, Error, Result};
+use std::sync::Arc;
+
+const MOST_SPARE_CONTEXTS: usize = 256;
+
+/// While a thread holds this, the stream cannot end. `stream/turns.rs` has the other reason for it.
+#[derive(Default)]
+pub(crate) struct Turn {
+    pub(super) events: Option<Arc<EventPool>>,
+    /// None once the stream may no longer be used.
+    pub(super) raw: Option<RawStream>,
+    /// Earlier epochs belong to earlier streams.
+    pub(super) first_epoch: u64,
+    /// Why the last epochs will never be seen to pass.
+    pub(super) failure: Option<Error>,
+    /// The identity of the context that the stream's owner holds; 0 if the context owns the stream.
+    pub(super) owners_context: usize,
+    /// Handles to that context, which pass from freed buffers to new ones. Counting each up and down
+    /// would add 2% to a stream-ordered allocation.
+    pub(super) spare_contexts: Vec<Context>,
+}
+
+impl Turn {
+    #[inline]
+    pub(super) fn usable(&self) -> Result<(&Arc<EventPool>, RawStream)> {
+        let (Some(events), Some(raw)) = (&self.events, self.raw) else {
+            return Err(self.failure.clone().unwrap_or_else(ended));
+        };
+        raw.check(&events.native)?;
+        Ok((events, raw))
+    }
+
+    /// Makes a call that does not wait on the stream that had `epoch`, if that can still be used.
+    #[inline]
+    pub(super) fn call(
+        &self,
+        epoch: u64,
+        driver: &Driver,
+        call: impl FnMut(&Driver, CUstream) -> Result<()>,
+    ) -> Result<()> {
+        if epoch < self.first_epoch {
+            return Err(ended());
+        }
+        let (events, raw) = self.usable()?;
+        if events.native.driver != *driver {
+            return Err(different_drivers());
+        }
+        raw.call(&events.native, call)
+    }
+
+    /// Another handle to `context`, which is the stream's.
+    #[inline]
+    pub(crate) fn share_context(&mut self, context: &Context) -> Context {
+        (self.spare_contexts.pop()).unwrap_or_else(|| context.clone())
+    }
+
+    /// Makes a call that does not wait on the stream that had `epoch`, if that is a live, created
+    /// stream of `context`, in a process that is ours alone. True if the call was made and succeeded.
+    ///
+    /// The stream may then take `context`, for [`share_context`](Self::share_context).
+    #[inline(always)]
+    pub(super) fn call_and_keep_context(
+        &mut self,
+        epoch: u64,
+        context: &mut Option<Context>,
+        call: impl FnOnce(&Driver, CUstream) -> Result<()>,
+    ) -> bool {
+        let (Some(held), Some(raw)) = (&*context, self.raw) else {
+            return false;
+        };
+        let is_usual = held.identity() == self.owners_context
+            && epoch >= self.first_epoch
+            && raw.mode == Mode::Explicit
+            && !held.driver().has_foreign_captures();
+        if !is_usual || call(held.driver(), raw.handle.get()).is_err() {
+            return false;
+        }
+        if self.spare_contexts.len() < MOST_SPARE_CONTEXTS
+            && let Some(context) = context.take()
+        {
+            self.spare_contexts.push(context);
+        }
+        true
+    }
+}
+
+#[cold]
+fn ended() -> Error {
+    Error::invalid("the stream has ended; use a live one")
+}
+
+#[cold]
+fn different_drivers() -> Error {
+    Error::invalid("the two streams belong to different drivers; use one driver")
+}
