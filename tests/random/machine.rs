@@ -76,6 +76,7 @@ impl Machine {
         let outcome = world.run(program).and_then(|forgotten| {
             // The allocators go before the forgotten owners, and where they can with work queued.
             if program.has(Action::DropInHostFunction)
+                || program.has(Action::MakeFlags)
                 || (forgotten.is_empty() && program.reads_back)
             {
                 let settled = world.settle().or_else(|_| world.settle());

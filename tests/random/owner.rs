@@ -193,7 +193,11 @@ impl<K: AnyKind> Owner for Buffer<u32, K> {
     }
 
     fn into_flags(self: Box<Self>, writers: [&Stream; 2]) -> Result<Option<Box<dyn Send>>> {
-        if matches!(self.reading(), Reading::Managed(_)) || !(1..=256).contains(&self.len()) {
+        // Work on a flag waits for no other, so it would race with a graph that has the buffer.
+        if self.is_held()
+            || matches!(self.reading(), Reading::Managed(_))
+            || !(1..=256).contains(&self.len())
+        {
             return Ok(None);
         }
         let flags = Flag::from_buffer(*self)?;

@@ -145,7 +145,7 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Waits for all work, which also releases what was dropped in host functions.
+    /// Waits for all work, which also releases what was dropped in host functions, and flags.
     pub fn settle(&self) -> Result<()> {
         (self.sites.iter()).try_for_each(|site| site.context.synchronize())
     }
