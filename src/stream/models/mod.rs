@@ -4,6 +4,8 @@
 mod access_log;
 mod epochs;
 mod gpu;
+mod parts;
+mod standing;
 
 use crate::memory::{Buffer, async_ops};
 use crate::{Context, Driver, Result, Stream};

@@ -3,18 +3,25 @@
 //! Helpers never call the driver or code of the user's, so they cannot be held up by a stream, and
 //! a caller that finds them busy does its parts itself.
 
+#[cfg(all(test, loom))]
+mod models;
+#[cfg(not(all(test, loom)))]
+mod waiting;
+
+#[cfg(all(test, loom))]
+use models::waiting;
+
 use super::error::{catching, io_error};
 use crate::{Error, ErrorKind, Result};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, PoisonError};
+use waiting::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use waiting::sync::{Condvar, Mutex, MutexGuard};
+use waiting::thread::{self, JoinHandle};
+use waiting::{nap, spin_until};
 
 /// The most parts of one job that can be released and not yet waited for.
-const WINDOW: u64 = 1024;
-/// How long a thread looks for work before it sleeps: longer than the link takes for a chunk.
-const SPIN: Duration = Duration::from_micros(200);
+const WINDOW: u64 = if cfg!(all(test, loom)) { 2 } else { 1024 };
 
 /// Does the part with the given number.
 pub(super) type Work<'a> = dyn Fn(usize) -> Result<()> + Sync + 'a;
@@ -274,7 +281,7 @@ impl Job<'_> {
                         let message = "a transfer does not survive fork; start the child with exec";
                         return Err(Error::new(ErrorKind::Forked, message));
                     }
-                    thread::sleep(SPIN / 4);
+                    nap();
                 }
             }
             self.waited += 1;
@@ -289,23 +296,6 @@ impl Drop for Job<'_> {
         let begun = self.board.claimed.swap(released, AcqRel);
         // This fails only where no helper exists.
         let _ = self.finish_below(begun);
-    }
-}
-
-/// Polls for at most [`SPIN`], giving way to other threads, and says whether `is_ready` held.
-fn spin_until(is_ready: impl Fn() -> bool) -> bool {
-    let mut start = None;
-    loop {
-        for _ in 0..64 {
-            if is_ready() {
-                return true;
-            }
-            std::hint::spin_loop();
-        }
-        if start.get_or_insert_with(Instant::now).elapsed() > SPIN {
-            return false;
-        }
-        thread::yield_now();
     }
 }
 
