@@ -7,7 +7,9 @@ mod allocators;
 mod bare;
 mod capi;
 mod chart;
+mod delay;
 mod measure;
+mod ordering;
 mod report;
 mod transfers;
 mod wrapper;
@@ -33,6 +35,7 @@ type Group = fn(&mut Bench) -> Result;
 
 const GROUPS: &[(&str, Group)] = &[
     ("wrapper", wrapper::run),
+    ("ordering", ordering::run),
     ("allocators", allocators::run),
     ("transfers", transfers::run),
     ("capi", capi::run),

@@ -15,20 +15,32 @@ use kernels::Kernels;
 const GIB: usize = 1 << 30;
 
 pub fn run(bench: &mut Bench) -> Result {
+    with_warm_pool(bench, |bench, bare| {
+        single_calls(bench, bare)?;
+        copies(bench, bare)?;
+        frames(bench)
+    })
+}
+
+/// The baselines run best with their context current, and with a pool that keeps its memory.
+pub fn with_warm_pool(bench: &mut Bench, measure: fn(&mut Bench, &Bare) -> Result) -> Result {
     let (bare, context) = (Bare::load()?, bench.device.primary_context()?.clone());
-    // The baselines run best with their context current, and with a pool that keeps its memory.
     let shared = pool::default(&context)?;
     let threshold = shared.release_threshold()?;
     shared.set_release_threshold(usize::MAX)?;
-    let measured = context.with_current(|| {
-        allocation(bench, &bare)?;
-        fill(bench, &bare)?;
-        copies(bench, &bare)?;
-        frames(bench)
-    });
+    let measured = context.with_current(|| measure(bench, &bare));
     shared.set_release_threshold(threshold)?;
     shared.trim_to(0)?;
     measured?
+}
+
+/// The figures that the group `ordering` has too. They are measured once.
+pub fn single_calls(bench: &mut Bench, bare: &Bare) -> Result {
+    if !bench.report.has("fill_vs_raw") {
+        allocation(bench, bare)?;
+        fill(bench, bare)?;
+    }
+    Ok(())
 }
 
 /// Times the queueing of `count` operations, and then drains the stream off the clock.
@@ -58,7 +70,7 @@ fn allocation(bench: &mut Bench, bare: &Bare) -> Result {
     };
     bench
         .report
-        .figure("async_alloc_vs_raw", 1.10, compare(41, ours, raw)?, "ns");
+        .figure("async_alloc_vs_raw", 1.05, compare(41, ours, raw)?, "ns");
 
     let theirs = cudarc::driver::CudaContext::new(bench.device.ordinal())?.new_stream()?;
     let cudarc = || {
@@ -91,7 +103,7 @@ fn fill(bench: &mut Bench, bare: &Bare) -> Result {
     };
     bench
         .report
-        .figure("fill_vs_raw", 1.10, compare(201, ours, raw)?, "ns");
+        .figure("fill_vs_raw", 1.04, compare(201, ours, raw)?, "ns");
     Ok(())
 }
 

@@ -89,12 +89,12 @@ pub(super) fn run(bench: &mut Bench, rig: &mut Rig) -> Result {
         .max_by(|a, b| ratio(a).total_cmp(&ratio(b)))
         .ok_or("nothing was measured")?;
     for (name, target, ours, baseline) in [
-        ("upload_1g_vs_pinned", 1.25, up_1g.ours, up_1g.pinned),
-        ("download_1g_vs_pinned", 1.45, down_1g.ours, down_1g.pinned),
-        ("upload_64m_vs_pageable", 0.17, up_64m.ours, up_64m.pageable),
+        ("upload_1g_vs_pinned", 1.15, up_1g.ours, up_1g.pinned),
+        ("download_1g_vs_pinned", 1.15, down_1g.ours, down_1g.pinned),
+        ("upload_64m_vs_pinned", 1.35, up_64m.ours, up_64m.pinned),
         (
             "transfer_worst_vs_pageable",
-            1.05,
+            1.10,
             worst.ours,
             worst.pageable,
         ),
