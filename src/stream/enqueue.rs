@@ -63,6 +63,30 @@ impl Stream {
         )
     }
 
+    /// What [`submit`](Self::submit) comes to for one driver call that writes plain device memory,
+    /// which only this stream has used. `call` gets the address. None if anything is less simple.
+    #[inline(always)]
+    pub(crate) fn submit_lone_write(
+        &self,
+        region: Region<'_>,
+        call: impl Fn(&Driver, CUstream, u64) -> Result<()>,
+    ) -> Option<Result<()>> {
+        let (raw, native) = (&self.state.raw, self.context.native());
+        if !(raw.is_plain(&native.driver) && region.tracked && region.memory.needs_no_order(self)) {
+            return None;
+        }
+        if let Err(error) = native.driver.check_usable() {
+            return Some(Err(error));
+        }
+        let (declaration, address) = (native.driver.begin_declaration(), region.address());
+        if let Some(declaration) = &declaration {
+            region.declare(declaration, Access::Write);
+        }
+        let queued = raw.call_directly(native, move |driver, raw| call(driver, raw, address));
+        (region.memory).stamp(region.range(), true, self.lazy_fence(), User::Outside);
+        Some(queued)
+    }
+
     #[inline(always)]
     pub(crate) fn submit_as<'a, R>(
         &'a self,

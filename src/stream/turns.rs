@@ -26,15 +26,27 @@ impl Stream {
         self.call(call)
     }
 
-    /// Makes an allocation in turn, and gives a handle to the context with what that returns.
+    /// Checks the stream, makes an allocation in turn, and gives a handle to the context with what
+    /// that returns.
     #[inline(always)]
     pub(crate) fn allocate_in_turn<R>(
         &self,
         call: impl FnMut(&Driver, CUstream) -> Result<R>,
     ) -> Result<(R, Context)> {
-        let _legacy_turn = self.state.timeline.legacy_turn()?;
+        let (raw, native) = (&self.state.raw, self.context.native());
+        if !raw.is_plain(&native.driver) {
+            return Ok((self.allocate_with_care(call)?, self.context.clone()));
+        }
         let mut turn = self.state.timeline.turn()?;
-        Ok((self.call(call)?, turn.share_context(&self.context)))
+        let allocated = raw.call_directly(native, call)?;
+        Ok((allocated, turn.share_context(&self.context)))
+    }
+
+    #[inline(never)]
+    fn allocate_with_care<R>(&self, call: impl FnMut(&Driver, CUstream) -> Result<R>) -> Result<R> {
+        self.check_usable()?;
+        let _relaxed = self.context.driver().relaxed_if_shared()?;
+        self.call_in_turn(call)
     }
 
     #[inline(always)]

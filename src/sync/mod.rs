@@ -2,6 +2,7 @@
 //!
 //! A thread that waits for one of these locks sleeps. [`rank`] has the rules for holding them.
 
+mod brief;
 pub(crate) mod rank;
 
 #[cfg(all(test, loom))]
@@ -9,6 +10,7 @@ use loom::sync as chosen;
 #[cfg(not(all(test, loom)))]
 use std::sync as chosen;
 
+pub(crate) use brief::{BriefGuard, BriefMutex};
 pub(crate) use chosen::atomic::{AtomicU64, AtomicUsize};
 use std::ops::{Deref, DerefMut};
 use std::sync::PoisonError;

@@ -4,7 +4,7 @@ use super::indexed_log::IndexedLog;
 use super::ranges::{contains, hull, overlap, touch};
 use super::standing::Claims;
 use crate::{Fence, Pending};
-use std::ops::Range;
+use std::{mem::ManuallyDrop, ops::Range};
 
 /// With more uses than this, an index is faster than a list.
 const MOST_LISTED: usize = 8;
@@ -20,10 +20,12 @@ pub(super) struct Use {
 }
 
 pub(super) struct AccessLog {
-    uses: Uses,
+    /// The log's `Drop` empties it, so that the usual case takes no call.
+    uses: ManuallyDrop<Uses>,
     eager_uses: usize,
-    /// The graphs that use the memory at each launch, without stamping it.
-    pub(super) claims: Claims,
+    /// The graphs that use the memory at each launch, without stamping it. They hold the memory, so
+    /// none is left to drop.
+    pub(super) claims: ManuallyDrop<Claims>,
 }
 
 enum Uses {
@@ -44,19 +46,19 @@ impl AccessLog {
             writes: true,
         };
         Self {
-            uses: pending.unpack(
+            uses: ManuallyDrop::new(pending.unpack(
                 |fence| Uses::One(fence.map(written)),
                 |fences| Uses::Listed(fences.iter().copied().map(written).collect()),
-            ),
+            )),
             eager_uses: 0,
-            claims: Claims::default(),
+            claims: ManuallyDrop::default(),
         }
     }
 
     /// The work of all the stamped uses.
     #[inline(always)]
     pub(super) fn all(&self) -> Pending {
-        match &self.uses {
+        match &*self.uses {
             Uses::One(None) => Pending::new(),
             Uses::One(Some(only)) => only.fence.into(),
             Uses::Listed(uses) => uses.iter().map(|entry| entry.fence).collect(),
@@ -77,7 +79,7 @@ impl AccessLog {
                 visit(entry);
             }
         };
-        let listed = match &mut self.uses {
+        let listed = match &mut *self.uses {
             Uses::One(only) => only.as_slice(),
             Uses::Listed(uses) => uses,
             Uses::Indexed(log) => return log.conflicting(range, writes).for_each(visit),
@@ -89,7 +91,7 @@ impl AccessLog {
     /// The key of a stream whose next use needs no wait and no event, as it made all the others; or 0.
     #[inline]
     pub(super) fn sole_stream(&self) -> usize {
-        let sole = match &self.uses {
+        let sole = match &*self.uses {
             _ if self.eager_uses != 0 || !self.claims.is_empty() => None,
             Uses::One(only) => only.as_ref().map(|only| only.fence),
             Uses::Listed(uses) => (uses.first().map(|first| first.fence))
@@ -115,7 +117,7 @@ impl AccessLog {
     /// leaves [`sole_stream`](Self::sole_stream) as it is.
     #[inline(always)]
     pub(super) fn stamp_quickly(&mut self, new: &Use) -> bool {
-        match &mut self.uses {
+        match &mut *self.uses {
             Uses::One(Some(only)) if self.claims.is_empty() => {
                 if new.stands_for(only) {
                     *only = new.clone();
@@ -129,10 +131,10 @@ impl AccessLog {
 
     /// `new` must not be empty.
     pub(super) fn stamp(&mut self, mut new: Use) {
-        match &mut self.uses {
+        match &mut *self.uses {
             Uses::One(Some(only)) if only.stands_for(&new) => {}
             Uses::One(only) => match only.take().filter(|old| !new.absorb(old)) {
-                Some(old) => self.uses = Uses::Listed(vec![old, new]),
+                Some(old) => *self.uses = Uses::Listed(vec![old, new]),
                 None => *only = Some(new),
             },
             Uses::Listed(uses) => {
@@ -143,7 +145,7 @@ impl AccessLog {
                 if uses.len() < MOST_LISTED {
                     return uses.push(new);
                 }
-                self.uses = Uses::Indexed(Box::new(IndexedLog::new(uses, new)));
+                *self.uses = Uses::Indexed(Box::new(IndexedLog::new(uses, new)));
             }
             Uses::Indexed(log) => log.stamp(new),
         }
@@ -151,23 +153,37 @@ impl AccessLog {
 
     /// Keeps the log bounded. Returns fences that the caller should ask the driver about.
     pub(super) fn tidy(&mut self) -> Vec<Fence> {
-        let Uses::Indexed(log) = &mut self.uses else {
+        let Uses::Indexed(log) = &mut *self.uses else {
             return Vec::new();
         };
         let questions = log.tidy();
         if log.len() <= 1 {
             let only = log.uses().next();
-            self.uses = Uses::One(only);
+            *self.uses = Uses::One(only);
         }
         questions
     }
 
     #[cfg(all(test, feature = "sim", not(loom)))]
     pub(super) fn len(&self) -> usize {
-        match &self.uses {
+        match &*self.uses {
             Uses::One(only) => only.iter().len(),
             Uses::Listed(uses) => uses.len(),
             Uses::Indexed(log) => log.len(),
+        }
+    }
+}
+
+impl Drop for AccessLog {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn empty(uses: &mut Uses) {
+            *uses = Uses::One(None);
+        }
+        if !matches!(*self.uses, Uses::One(_)) {
+            empty(&mut self.uses);
         }
     }
 }

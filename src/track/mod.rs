@@ -24,7 +24,7 @@
 //!
 //! # One use
 //!
-//! All work on the GPU goes through [`Enqueue`](crate::Enqueue), in these steps:
+//! All work on the GPU goes through `stream/enqueue.rs`, in these steps:
 //!
 //! 1. **Admit.** The stream's context must reach the memory, and managed memory is attached to it.
 //! 2. **Order.** The stream waits, on the GPU, for the conflicting uses of other streams.

@@ -27,6 +27,15 @@ impl Record {
         Ok(pending)
     }
 
+    /// Whether any use on `stream` may just be queued and stamped: the memory is a plain allocation of
+    /// its context, which no other stream uses.
+    #[inline(always)]
+    pub(crate) fn needs_no_order(&self, stream: &Stream) -> bool {
+        self.extent.flags.is_empty()
+            && self.is_at_home_in(stream.context())
+            && self.sole_stream.load(Ordering::Relaxed) == stream.lazy_fence().stream_key()
+    }
+
     /// Makes `stream` wait for conflicting uses. True if this use should get an event at once.
     #[inline]
     pub(crate) fn order(

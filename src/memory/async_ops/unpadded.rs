@@ -21,8 +21,12 @@ impl Unpadded {
     #[inline]
     pub(super) fn allocate(stream: &Stream, size: usize) -> Result<RecordRef> {
         stream.context().require(Capabilities::MEMORY_POOLS)?;
-        let (address, context) = Self::call_driver(stream, size)
-            .map_err(|error| error.context(format_args!("allocating {size} bytes")))?;
+        let allocated = stream.allocate_in_turn(move |driver, stream| {
+            // SAFETY: the call writes one address.
+            output(|address| unsafe { driver.mem_alloc_async(address, size, stream) })
+        });
+        let (address, context) =
+            allocated.map_err(|error| error.context(format_args!("allocating {size} bytes")))?;
         let extent = Extent {
             address,
             size,
@@ -36,16 +40,6 @@ impl Unpadded {
         Ok(unsafe { RecordRef::new(extent, &stream.fence().into(), backing) })
     }
 
-    #[inline(always)]
-    fn call_driver(stream: &Stream, size: usize) -> Result<(u64, Context)> {
-        stream.check_usable()?;
-        let _relaxed = stream.context().driver().relaxed_if_shared()?;
-        stream.allocate_in_turn(|driver, stream| {
-            // SAFETY: the call writes one address.
-            output(|address| unsafe { driver.mem_alloc_async(address, size, stream) })
-        })
-    }
-
     /// Frees the memory on the stream of `last`, if nothing is unusual. False if it did not.
     ///
     /// # Safety
@@ -54,10 +48,12 @@ impl Unpadded {
     #[inline(always)]
     unsafe fn free_quickly(&mut self, last: Fence) -> bool {
         let address = self.address;
-        // SAFETY: the caller's promise.
-        last.call_and_keep_context(&mut self.context, |driver, stream| unsafe {
-            driver.mem_free_async(address, stream)
-        })
+        last.call_and_keep_context(
+            &mut self.context,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |driver, stream| unsafe { driver.mem_free_async(address, stream) },
+        )
     }
 
     /// Only the address matters to a free.

@@ -29,7 +29,19 @@ impl Stream {
         to: impl Into<ViewMut<'a, T, K>>,
         value: T,
     ) -> Result<()> {
-        fill_on(self, to.into(), value, true)
+        let to = to.into();
+        let region = to.region;
+        if K::CLASS == Class::Device
+            && region.bytes != 0
+            && let Some(word) = Word::repeated_in(bytemuck::bytes_of(&value), region.address())
+            // SAFETY: the range is kept alive by its stamp, needs no order, and is aligned for the word.
+            && let Some(queued) = self.submit_lone_write(region, move |driver, raw, address| unsafe {
+                word.fill(driver, address, region.bytes, Some(raw))
+            })
+        {
+            return queued;
+        }
+        fill_on(self, to, value, true)
     }
 }
 
@@ -47,7 +59,7 @@ pub fn fill<'a, T: Pod, K: Kind>(to: impl Into<ViewMut<'a, T, K>>, value: T) -> 
     fill_on(&*to.context().legacy_stream()?, to, value, false)
 }
 
-#[inline]
+#[inline(never)]
 fn fill_on<T: Pod, K: Kind>(
     stream: &Stream,
     to: ViewMut<'_, T, K>,

@@ -60,7 +60,7 @@ impl Word {
     /// # Safety
     ///
     /// The range must be aligned for the word, and be the caller's to write in that stream's order.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn fill(
         self,
         driver: &Driver,

@@ -112,8 +112,10 @@ impl Fence {
         context: &mut Option<Context>,
         call: impl FnOnce(&Driver, CUstream) -> Result<()>,
     ) -> bool {
-        (self.timeline.turn())
-            .is_ok_and(|mut turn| turn.call_and_keep_context(self.epoch, context, call))
+        match self.timeline.turn() {
+            Ok(mut turn) => turn.call_and_keep_context(self.epoch, context, call),
+            Err(_) => false,
+        }
     }
 
     /// Lets any thread wait for a fence that was taken without an event. After a failure, that has

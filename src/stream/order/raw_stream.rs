@@ -74,12 +74,42 @@ impl RawStream {
         if matches!(self.mode, Mode::Explicit | Mode::Capturing)
             || (self.mode == Mode::Lent && !self.is_default())
         {
-            match call(&native.driver, self.handle.0) {
-                Err(error) if may_want_context(&error) => {}
-                result => return result,
-            }
+            return self.call_directly(native, call);
         }
         self.call_in_context(native, &mut call)
+    }
+
+    /// As [`call`](Self::call), for a handle that does not depend on the current context.
+    #[inline(always)]
+    pub(crate) fn call_directly<R>(
+        &self,
+        native: &Native,
+        mut call: impl FnMut(&Driver, CUstream) -> Result<R>,
+    ) -> Result<R> {
+        match call(&native.driver, self.handle.0) {
+            Ok(result) => Ok(result),
+            Err(error) => self.call_again(native, call, error),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call_again<R>(
+        &self,
+        native: &Native,
+        mut call: impl FnMut(&Driver, CUstream) -> Result<R>,
+        error: Error,
+    ) -> Result<R> {
+        match may_want_context(&error) {
+            true => self.call_in_context(native, &mut call),
+            false => Err(error),
+        }
+    }
+
+    /// Whether this is a created stream, which is not capturing, in a process that is ours alone.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self, driver: &Driver) -> bool {
+        self.mode == Mode::Explicit && !driver.has_foreign_captures()
     }
 
     /// Makes a driver call on the stream, once, with its context current.
@@ -98,7 +128,7 @@ impl RawStream {
     pub(crate) fn check(&self, native: &Native) -> Result<()> {
         native.driver.check_usable()?;
         match self.mode {
-            Mode::Explicit if !native.driver.has_foreign_captures() => Ok(()),
+            _ if self.is_plain(&native.driver) => Ok(()),
             // It is checked when it is lent.
             Mode::Lent => Ok(()),
             _ => self.check_unusual(native),

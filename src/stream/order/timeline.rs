@@ -11,7 +11,7 @@ use super::event_pool::EventPool;
 use super::losses::ForeignWork;
 use super::{Fence, Mode, RawStream, Turn};
 use crate::driver::{process::Process, retry};
-use crate::sync::{AtomicU64, Mutex, MutexGuard, lock, rank, static_mutex};
+use crate::sync::{AtomicU64, BriefGuard, BriefMutex, Mutex, MutexGuard, lock, rank, static_mutex};
 use crate::{Error, ErrorKind, Result};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::*};
@@ -39,7 +39,7 @@ pub(crate) struct Timeline {
     /// place of `turn`, so that frees and records go on meanwhile.
     is_legacy: AtomicBool,
     legacy_turn: Mutex<(), { rank::LEGACY_TURN }>,
-    turn: Mutex<Turn, { rank::STREAM_TURN }>,
+    turn: BriefMutex<Turn, { rank::STREAM_TURN }>,
     books: Mutex<Books, { rank::STREAM_BOOKS }>,
 }
 
@@ -62,7 +62,7 @@ impl Timeline {
                 context: AtomicUsize::new(0),
                 is_legacy: AtomicBool::new(false),
                 legacy_turn: Mutex::default(),
-                turn: Mutex::default(),
+                turn: BriefMutex::default(),
                 books: Mutex::default(),
             }))
         });
@@ -73,7 +73,7 @@ impl Timeline {
         timeline.blocks.store(!raw.takes_events(native), Relaxed);
         timeline.context.store(Arc::as_ptr(events).addr(), Relaxed);
         *lock(&timeline.books) = Books::new(Some(foreign.clone()));
-        *lock(&timeline.turn) = Turn {
+        *timeline.turn.lock() = Turn {
             events: Some(events.clone()),
             raw: Some(raw),
             first_epoch: timeline.open.load(SeqCst),
@@ -114,10 +114,10 @@ impl Timeline {
 
     /// Waits for this thread's turn on the stream. The holder must not wait for the device.
     #[inline(always)]
-    pub(crate) fn turn(&self) -> Result<MutexGuard<'_, Turn>> {
+    pub(crate) fn turn(&self) -> Result<BriefGuard<'_, Turn>> {
         // In a forked child, the thread whose turn it was is gone.
         self.check_process()?;
-        Ok(lock(&self.turn))
+        Ok(self.turn.lock())
     }
 
     /// What a call of `stream/turns.rs` must hold on a legacy stream; nothing on any other.
@@ -136,7 +136,7 @@ impl Timeline {
     }
 
     /// Closes the open epoch, and returns it with its event; with none if it has passed instead.
-    fn close(&'static self, turn: MutexGuard<'_, Turn>) -> Result<(Fence, Option<Mark>)> {
+    fn close(&'static self, turn: BriefGuard<'_, Turn>) -> Result<(Fence, Option<Mark>)> {
         if self.blocks() {
             let (native, closed) = (turn.usable()?.0.native.clone(), self.close_epoch());
             drop(turn);
@@ -284,9 +284,9 @@ impl Timeline {
     ///
     /// If no event can be recorded, only synchronizing the context makes that fence pass.
     pub(super) fn finish(&'static self) -> Fence {
-        let mut turn = lock(&self.turn);
+        let mut turn = self.turn.lock();
         // The stream's owner still has the context, so none of these is its last handle.
-        (turn.owners_context, turn.spare_contexts) = (0, Vec::new());
+        (turn.owners_context, turn.spare_contexts, turn.spares) = Default::default();
         // Nothing ever ran on a stream that was captured.
         if (turn.raw.take_if(|raw| raw.mode == Mode::Capturing)).is_some() {
             let last = self.close_epoch();
@@ -322,7 +322,7 @@ impl Timeline {
             ..Turn::default()
         };
         // These are dropped outside the locks, as they may be the last holders of the context.
-        let turn = std::mem::replace(&mut *lock(&self.turn), ended);
+        let turn = std::mem::replace(&mut *self.turn.lock(), ended);
         let books = std::mem::replace(&mut *lock(&self.books), Books::new(foreign));
         drop((turn, books));
         if last.has_passed() {

@@ -1,12 +1,12 @@
 //! The right to use a stream's handle, which one thread has at a time.
 
+use super::RawStream;
 use super::event_pool::EventPool;
-use super::{Mode, RawStream};
 use crate::sys::CUstream;
 use crate::{Context, Driver, Error, Result};
 use std::sync::Arc;
 
-const MOST_SPARE_CONTEXTS: usize = 256;
+const MOST_SPARE_CONTEXTS: usize = 32;
 
 /// While a thread holds this, the stream cannot end. `stream/turns.rs` has the other reason for it.
 #[derive(Default)]
@@ -22,7 +22,9 @@ pub(crate) struct Turn {
     pub(super) owners_context: usize,
     /// Handles to that context, which pass from freed buffers to new ones. Counting each up and down
     /// would add 2% to a stream-ordered allocation.
-    pub(super) spare_contexts: Vec<Context>,
+    pub(super) spare_contexts: [Option<Context>; MOST_SPARE_CONTEXTS],
+    /// How many of them there are, from the first on.
+    pub(super) spares: usize,
 }
 
 impl Turn {
@@ -54,9 +56,14 @@ impl Turn {
     }
 
     /// Another handle to `context`, which is the stream's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn share_context(&mut self, context: &Context) -> Context {
-        (self.spare_contexts.pop()).unwrap_or_else(|| context.clone())
+        let last = self.spare_contexts.get_mut(self.spares.wrapping_sub(1));
+        let Some(spare) = last.and_then(Option::take) else {
+            return context.clone();
+        };
+        self.spares -= 1;
+        spare
     }
 
     /// Makes a call that does not wait on the stream that had `epoch`, if that is a live, created
@@ -75,15 +82,13 @@ impl Turn {
         };
         let is_usual = held.identity() == self.owners_context
             && epoch >= self.first_epoch
-            && raw.mode == Mode::Explicit
-            && !held.driver().has_foreign_captures();
+            && raw.is_plain(held.driver());
         if !is_usual || call(held.driver(), raw.handle.get()).is_err() {
             return false;
         }
-        if self.spare_contexts.len() < MOST_SPARE_CONTEXTS
-            && let Some(context) = context.take()
-        {
-            self.spare_contexts.push(context);
+        if let Some(vacant) = self.spare_contexts.get_mut(self.spares) {
+            std::mem::swap(vacant, context);
+            self.spares += 1;
         }
         true
     }
