@@ -52,6 +52,22 @@ pub(crate) fn lock<T, const RANK: u8>(mutex: &Mutex<T, RANK>) -> MutexGuard<'_, 
     }
 }
 
+/// As [`lock`], for one that many threads each hold for a moment. Once one of them sleeps on a
+/// standard mutex all do, and waking each takes longer than the lock is held. So this tries first.
+#[inline]
+pub(crate) fn lock_after_trying<T, const RANK: u8>(mutex: &Mutex<T, RANK>) -> MutexGuard<'_, T> {
+    /// For a few microseconds in all.
+    const TRIES: usize = if cfg!(loom) { 0 } else { 24 };
+    for attempt in 0..TRIES {
+        if let Ok(guard) = mutex.0.try_lock() {
+            let _held = rank::Held::new(RANK);
+            return MutexGuard { guard, _held };
+        }
+        (0..=attempt).for_each(|_| std::hint::spin_loop());
+    }
+    lock(mutex)
+}
+
 impl<T> Deref for MutexGuard<'_, T> {
     type Target = T;
 

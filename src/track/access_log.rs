@@ -10,6 +10,8 @@ use std::{mem::ManuallyDrop, ops::Range};
 const MOST_LISTED: usize = 8;
 /// How many uses after a hand-over between streams are marked with an event at once.
 const EAGER_USES: usize = 16;
+/// Stands for every stream that only reads, in place of the key of one.
+pub(super) const ANY_READER: usize = 1;
 
 /// Work on one stream, up to `fence`, that reads or writes `range`.
 #[derive(Clone, Debug)]
@@ -88,17 +90,25 @@ impl AccessLog {
         listed.iter().filter(conflicts).cloned().for_each(visit);
     }
 
-    /// The key of a stream whose next use needs no wait and no event, as it made all the others; or 0.
+    /// Whose next use needs no wait and no event: the key of a stream that made all the others,
+    /// [`ANY_READER`], or 0.
     #[inline]
-    pub(super) fn sole_stream(&self) -> usize {
-        let sole = match &*self.uses {
-            _ if self.eager_uses != 0 || !self.claims.is_empty() => None,
-            Uses::One(only) => only.as_ref().map(|only| only.fence),
-            Uses::Listed(uses) => (uses.first().map(|first| first.fence))
-                .filter(|&first| uses.iter().all(|other| other.fence.same_stream(first))),
-            Uses::Indexed(log) => log.sole_stream(),
+    pub(super) fn free_user(&self) -> usize {
+        let (sole, has_writes) = match &*self.uses {
+            _ if self.eager_uses != 0 || !self.claims.is_empty() => return 0,
+            Uses::One(only) => (only.as_ref().map(|only| only.fence), false),
+            Uses::Listed(uses) => (
+                (uses.first().map(|first| first.fence))
+                    .filter(|&first| uses.iter().all(|other| other.fence.same_stream(first))),
+                uses.iter().any(|entry| entry.writes),
+            ),
+            Uses::Indexed(log) => (log.sole_stream(), log.has_writes()),
         };
-        sole.map_or(0, |fence| fence.stream_key())
+        match sole {
+            Some(fence) => fence.stream_key(),
+            None if has_writes => 0,
+            None => ANY_READER,
+        }
     }
 
     pub(super) fn note_hand_over(&mut self) {
@@ -114,7 +124,7 @@ impl AccessLog {
     }
 
     /// Stamps `new` if it and the only other use are of one stream, and one stands for both. That
-    /// leaves [`sole_stream`](Self::sole_stream) as it is.
+    /// leaves [`free_user`](Self::free_user) as it is.
     #[inline(always)]
     pub(super) fn stamp_quickly(&mut self, new: &Use) -> bool {
         match &mut *self.uses {

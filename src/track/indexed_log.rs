@@ -63,6 +63,10 @@ impl IndexedLog {
         }
     }
 
+    pub(super) fn has_writes(&self) -> bool {
+        self.writes.len() != 0
+    }
+
     pub(super) fn uses(&self) -> impl Iterator<Item = Use> {
         flatten(self.writes.iter(), true).chain(flatten(self.reads.iter(), false))
     }

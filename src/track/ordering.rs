@@ -1,8 +1,8 @@
 //! A use by the GPU: the waits before it is queued, and the stamp afterwards.
 
-use super::access_log::{AccessLog, Use};
+use super::access_log::{ANY_READER, AccessLog, Use};
 use super::{Access, Record};
-use crate::sync::{MutexGuard, lock};
+use crate::sync::{MutexGuard, lock, lock_after_trying};
 use crate::{Fence, Pending, Result, Stream};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -33,7 +33,7 @@ impl Record {
     pub(crate) fn needs_no_order(&self, stream: &Stream) -> bool {
         self.extent.flags.is_empty()
             && self.is_at_home_in(stream.context())
-            && self.sole_stream.load(Ordering::Relaxed) == stream.lazy_fence().stream_key()
+            && self.free_user.load(Ordering::Relaxed) == stream.lazy_fence().stream_key()
     }
 
     /// Makes `stream` wait for conflicting uses. True if this use should get an event at once.
@@ -47,7 +47,8 @@ impl Record {
     ) -> Result<bool> {
         let now = stream.lazy_fence();
         // A conflicting use was stamped before this one began, so we see its store or a later one.
-        if self.sole_stream.load(Ordering::Relaxed) == now.stream_key() {
+        let free_user = self.free_user.load(Ordering::Relaxed);
+        if free_user == now.stream_key() || free_user == ANY_READER && !access.writes() {
             return Ok(false);
         }
         self.order_after_others(now, range, access.writes(), user)
@@ -87,7 +88,7 @@ impl Record {
             fence,
             writes,
         };
-        let mut log = lock(&self.log);
+        let mut log = lock_after_trying(&self.log);
         if !log.stamp_quickly(&new) {
             self.stamp_fully(log, new, user);
         }
@@ -100,7 +101,7 @@ impl Record {
         }
         log.stamp(new);
         let questions = log.tidy();
-        self.sole_stream.store(log.sole_stream(), Ordering::Relaxed);
+        self.free_user.store(log.free_user(), Ordering::Relaxed);
         drop(log);
         // A question about a lent stream would end every capture in its context.
         for fence in questions.iter().filter(|it| !it.is_of_lent_stream()) {
@@ -110,9 +111,9 @@ impl Record {
     }
 
     pub(super) fn change_log<R>(&self, change: impl FnOnce(&mut AccessLog) -> R) -> R {
-        let mut log = lock(&self.log);
+        let mut log = lock_after_trying(&self.log);
         let result = change(&mut log);
-        self.sole_stream.store(log.sole_stream(), Ordering::Relaxed);
+        self.free_user.store(log.free_user(), Ordering::Relaxed);
         result
     }
 }

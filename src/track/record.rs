@@ -106,8 +106,8 @@ pub(crate) struct Record<B: ?Sized = dyn Backing> {
     pub(super) released: bool,
     /// While the record is shared, only `change_log` changes it.
     pub(super) log: Mutex<AccessLog, { rank::ACCESS_LOG }>,
-    /// A copy of [`AccessLog::sole_stream`], to read without the lock.
-    pub(super) sole_stream: AtomicUsize,
+    /// A copy of [`AccessLog::free_user`], to read without the lock.
+    pub(super) free_user: AtomicUsize,
     pub(super) managed: Option<Box<Mutex<ManagedState, { rank::MANAGED }>>>,
     /// The peer access that work on this memory has relied on. The record's `Drop` empties it.
     pub(super) peer_accesses: Mutex<ManuallyDrop<Vec<PeerAccessHold>>>,
@@ -143,7 +143,7 @@ impl<B: Backing> Record<B> {
             (extent.flags.contains(MemoryFlags::MANAGED))
                 .then(|| Box::new(Mutex::new(ManagedState::new(context)))),
         );
-        let sole_stream = pending.unpack(|only| only.map_or(0, |only| only.stream_key()), |_| 0);
+        let free_user = pending.unpack(|only| only.map_or(0, |only| only.stream_key()), |_| 0);
         let record = Self {
             holders: AtomicUsize::new(1),
             extent,
@@ -152,7 +152,7 @@ impl<B: Backing> Record<B> {
             exported: AtomicBool::new(false),
             released: false,
             log: Mutex::new(AccessLog::new(extent.size, pending)),
-            sole_stream: AtomicUsize::new(sole_stream),
+            free_user: AtomicUsize::new(free_user),
             managed: ManuallyDrop::into_inner(managed),
             peer_accesses: Mutex::default(),
             dispose,

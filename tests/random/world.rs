@@ -224,6 +224,13 @@ impl Run<'_> {
                 (matches!(action, Free | FreeOnStream | Resize | Split) && has(Capture))
                     || !world.sites[0].context.capabilities().contains(concurrent)
             }
+            // The driver refuses flags in the memory of a pool.
+            ErrorKind::InvalidArgument => {
+                let is_pooled = |&(source, _): &(Source, bool)| {
+                    matches!(source, TightSub | Async | Pool | Everyday | PinnedPool)
+                };
+                action == MakeFlags && program.sources.iter().any(is_pooled)
+            }
             ErrorKind::Discarded => has(Discard),
             ErrorKind::Unreachable => world.sites.len() > 1,
             ErrorKind::Capture => action == SynchronizeContext && has(Capture),

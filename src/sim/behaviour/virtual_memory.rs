@@ -69,6 +69,8 @@ fn memory_is_mapped_and_unmapped_whole() {
     ok!(rig.mem_release(first));
     ok!(rig.mem_release(second));
     ok!(rig.memcpy_htod(seam, void(&mut word), 8));
+    // That copy may return once its bytes are staged.
+    rig.synchronize();
     assert_eq!(rig.download(seam, 8), word.to_ne_bytes());
     fails!(CUDA_ERROR_INVALID_VALUE, rig.mem_unmap(address, CHUNK));
     fails!(
