@@ -56,4 +56,6 @@ pub enum ErrorKind {
     Io,
     /// Any other failure; see [`Error::status`](crate::Error::status).
     Other,
+    /// The memory has been given back for a while, and must be resumed first.
+    Suspended,
 }

@@ -57,6 +57,13 @@ impl Block {
         self
     }
 
+    /// Makes work on the block, and on its parts, depend on `residency`.
+    #[must_use]
+    pub fn with_residency(mut self, residency: &super::Residency) -> Self {
+        self.extent.gate = Some(residency.0);
+        self
+    }
+
     /// Describes `size` bytes from `offset` on, with no tag and no pending work; none if they do
     /// not fit. The part keeps the block's access rights.
     #[inline]
@@ -72,6 +79,7 @@ impl Block {
             whole.host.checked_add(offset)?
         };
         part.extent.flags = whole.flags - MemoryFlags::ATTACHABLE;
+        part.extent.gate = whole.gate;
         Some(part)
     }
 

@@ -2,10 +2,10 @@
 
 use crate::driver::Declaration;
 use crate::sys::CUstream;
-use crate::track::{Access, MemoryFlags, Region, User};
+use crate::track::{Access, Gate, MemoryFlags, Passes, Region, User};
 use crate::{Driver, Error, ErrorKind, Fence, Result, Stream};
 use smallvec::SmallVec;
-use std::fmt;
+use std::{cell::Cell, fmt};
 
 /// Hands out device pointers for work that is being queued; see [`Stream::enqueue`].
 pub struct Enqueue<'a> {
@@ -19,6 +19,25 @@ pub struct Enqueue<'a> {
     user: User,
     /// Present while the simulator checks the calls against the uses.
     declaration: Option<Declaration>,
+    passes: Passes,
+}
+
+thread_local! {
+    /// How many closures of [`Stream::enqueue`] this thread is in.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+pub(crate) fn is_in_enqueue() -> bool {
+    DEPTH.get() != 0
+}
+
+struct InEnqueue;
+
+impl Drop for InEnqueue {
+    #[inline]
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
 }
 
 impl Stream {
@@ -43,6 +62,8 @@ impl Stream {
     /// ```
     pub fn enqueue<'a, R>(&'a self, work: impl FnOnce(&mut Enqueue<'a>) -> Result<R>) -> Result<R> {
         let _current = self.context.enter()?;
+        DEPTH.set(DEPTH.get() + 1);
+        let _inside = InEnqueue;
         // The closure may make calls of this crate on other memory, so it declares nothing.
         self.submit_as(User::Outside, work)
     }
@@ -75,7 +96,9 @@ impl Stream {
         if !(raw.is_plain(&native.driver) && region.tracked && region.memory.needs_no_order(self)) {
             return None;
         }
-        if let Err(error) = native.driver.check_usable() {
+        let gate = region.memory.extent().gate;
+        let enter = || gate.map_or(Ok(()), |gate| gate.enter(self.lazy_fence()));
+        if let Err(error) = native.driver.check_usable().and_then(|()| enter()) {
             return Some(Err(error));
         }
         let (declaration, address) = (native.driver.begin_declaration(), region.address());
@@ -83,7 +106,9 @@ impl Stream {
             region.declare(declaration, Access::Write);
         }
         let queued = raw.call_directly(native, move |driver, raw| call(driver, raw, address));
-        (region.memory).stamp(region.range(), true, self.lazy_fence(), User::Outside);
+        let fence = self.lazy_fence();
+        gate.inspect(|gate| gate.leave(fence, false));
+        (region.memory).stamp(region.range(), true, fence, User::Outside);
         Some(queued)
     }
 
@@ -105,6 +130,7 @@ impl Stream {
             succeeded: false,
             user,
             declaration: None,
+            passes: Passes::default(),
         };
         let result = work(&mut queue);
         queue.succeeded = result.is_ok();
@@ -152,6 +178,9 @@ impl<'a> Enqueue<'a> {
         if let Some(declaration) = &self.declaration {
             region.declare(declaration, access);
         }
+        if let Some((gate, is_foreign)) = region.memory.gate_for(self.stream.context()) {
+            self.pass(gate, is_foreign)?;
+        }
         let is_unusual = (region.memory.extent().flags)
             .intersects(MemoryFlags::MANAGED.union(MemoryFlags::SCOPED));
         if (!region.tracked || is_unusual || self.stream.is_capturing())
@@ -166,6 +195,11 @@ impl<'a> Enqueue<'a> {
             Err(error) => return Err(self.fail_last_use(error)),
         }
         Ok(())
+    }
+
+    /// Keeps the memory behind `gate` from being suspended until the work is queued.
+    pub(crate) fn pass(&mut self, gate: &'static Gate, is_foreign: bool) -> Result<()> {
+        self.passes.enter(gate, is_foreign, self.stream)
     }
 
     /// False if the use needs no ordering now.
@@ -269,7 +303,13 @@ pub(crate) fn abort(error: &Error) -> ! {
 impl Drop for Enqueue<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.uses.is_empty() || self.stream.context.driver().process().is_gone() {
+        if self.stream.context.driver().process().is_gone() {
+            return;
+        }
+        if !self.passes.is_empty() {
+            self.passes.leave(self.stream);
+        }
+        if self.uses.is_empty() {
             return;
         }
         if let Some(recorder) = &self.stream.recorder {

@@ -15,7 +15,7 @@ mod turns;
 pub use borrowed::{BorrowedStream, PerThreadStream};
 pub(crate) use capture::Capture;
 pub use enqueue::Enqueue;
-pub(crate) use enqueue::abort;
+pub(crate) use enqueue::{abort, is_in_enqueue};
 pub use event::{Event, EventFlags};
 pub use lent::LentStream;
 pub(crate) use order::InternalStream;

@@ -16,6 +16,7 @@
 //! | Conflict | Two uses that share a byte, of which at least one writes | |
 //! | Hand-over | A conflict between two streams. One is often followed by more, so the next uses get an event at once | `ordering.rs` |
 //! | Reach | Whether a context may use the memory at all, perhaps through peer access | `reach.rs`, `peer_access.rs` |
+//! | [`Gate`] | Whether the memory is there at all, or suspended | `gate.rs` |
 //! | Host borrow | A slice that the host holds | `host_borrow.rs` |
 //! | Attachment | Whether managed memory is open to the host or to the GPU | `managed.rs` |
 //! | [`GraphAccesses`] | The net use that a graph's nodes make of each byte | `graph_accesses.rs`, `recorder.rs` |
@@ -26,7 +27,7 @@
 //!
 //! All work on the GPU goes through `stream/enqueue.rs`, in these steps:
 //!
-//! 1. **Admit.** The stream's context must reach the memory, and managed memory is attached to it.
+//! 1. **Admit.** The stream's context must reach the memory, its gate must be open, and managed memory is attached to it.
 //! 2. **Order.** The stream waits, on the GPU, for the conflicting uses of other streams.
 //! 3. **Queue.** The driver gets addresses that come from the very regions that were ordered. The
 //!    simulator is told those regions, and reports a call that touches any other byte.
@@ -48,6 +49,7 @@
 
 mod access;
 mod access_log;
+mod gate;
 mod graph_accesses;
 mod host_borrow;
 mod indexed_log;
@@ -67,6 +69,7 @@ mod standing;
 mod tests;
 
 pub(crate) use access::{Access, Region};
+pub(crate) use gate::{Gate, Passes};
 pub(crate) use graph_accesses::GraphAccesses;
 pub(crate) use host_borrow::HostBorrow;
 pub use managed::Attachment;

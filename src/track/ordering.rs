@@ -27,6 +27,25 @@ impl Record {
         Ok(pending)
     }
 
+    /// Counts `pending` as writing all of the memory. It makes no driver call.
+    pub(crate) fn add_pending(&self, pending: &Pending) {
+        let range = 0..self.extent.size;
+        if self.process.is_gone() || range.is_empty() {
+            return;
+        }
+        self.change_log(|log| {
+            log.claims.note_use(&range, true);
+            for &fence in pending.fences() {
+                let (range, writes) = (range.clone(), true);
+                log.stamp(Use {
+                    range,
+                    fence,
+                    writes,
+                });
+            }
+        });
+    }
+
     /// Whether any use on `stream` may just be queued and stamped: the memory is a plain allocation of
     /// its context, which no other stream uses.
     #[inline(always)]

@@ -51,6 +51,7 @@ impl Cutter {
             },
             size: range.len(),
             flags: old.flags - MemoryFlags::ATTACHABLE,
+            gate: old.gate,
         };
         if memory.exported.load(Relaxed) {
             extent.flags |= MemoryFlags::NO_SLICES;

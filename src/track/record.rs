@@ -1,5 +1,6 @@
 //! One piece of memory: where it is, who may touch it, and who frees it.
 
+use super::Gate;
 use super::access_log::AccessLog;
 use super::managed::ManagedState;
 use super::peer_access::PeerAccessHold;
@@ -44,6 +45,8 @@ pub(crate) struct Extent {
     pub(crate) host: usize,
     pub(crate) size: usize,
     pub(crate) flags: MemoryFlags,
+    /// Present if the memory can be suspended.
+    pub(crate) gate: Option<&'static Gate>,
 }
 
 /// Owns the memory, and knows how to free it.

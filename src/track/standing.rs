@@ -9,7 +9,7 @@
 
 use super::access_log::Use;
 use super::graph_accesses::NetAccess;
-use super::{GraphAccesses, RecordRef, Region};
+use super::{Gate, GraphAccesses, RecordRef, Region};
 use crate::sync::{Mutex, lock, rank};
 use crate::{Context, Enqueue, Fence, Pending, Result};
 use std::collections::BTreeMap;
@@ -98,6 +98,8 @@ struct Claimed {
 pub(crate) struct StandingUses {
     cell: Arc<Cell>,
     memories: Vec<Claimed>,
+    /// Those of the memories, each once, and whether the graph is foreign to it.
+    gates: Vec<(&'static Gate, bool)>,
     copies_host_memory: bool,
     waits_for_flags: bool,
 }
@@ -110,7 +112,12 @@ impl StandingUses {
             access: Arc::new(access),
             memory,
         };
+        let memories = accesses.memories.values();
+        let mut gates = Vec::from_iter(memories.filter_map(|(memory, _)| memory.gate_for(context)));
+        gates.sort_by_key(|&(gate, _)| std::ptr::from_ref(gate));
+        gates.dedup_by_key(|&mut (gate, _)| std::ptr::from_ref(gate));
         let standing = Self {
+            gates,
             cell: Arc::default(),
             memories: accesses.memories.into_values().map(claimed).collect(),
             copies_host_memory: accesses.copies_host_memory,
@@ -151,6 +158,9 @@ impl StandingUses {
         launch: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let stream = queue.stream();
+        for &(gate, is_foreign) in &self.gates {
+            queue.pass(gate, is_foreign)?;
+        }
         if self.waits_for_flags {
             // Whoever will write a flag may first wait for earlier work.
             stream.record()?;

@@ -1,19 +1,24 @@
 //! An allocator that divides large pieces of memory, with no driver call on its fast path.
 //!
-//! Each stream allocates from an arena of its own, a segregated fit behind its own lock. Memory
-//! moves between arenas, and comes from the source, only when a stream has none that fits.
+//! It has three layers, each of which knows only the next:
+//!
+//! | Layer | Has | Its nouns |
+//! |---|---|---|
+//! | `arenas/` | The memory that each stream allocates from | An *arena* belongs to one stream, and has a *shelf* for each zone. A shelf's *fit* finds, splits and joins blocks. The *roster* lists arenas and their *offers* of spare memory. A *miss* is a request that the fit cannot meet |
+//! | `central/` | The free memory that no arena has | The *index* finds it by size, with its work. Memory is *in transit* while a thread gets it or gives it back |
+//! | `supply/` | All that was taken from the driver or an upstream | A *piece* is a *slab*, or physical memory that is mapped in a range of addresses. A *hole* is where nothing is mapped |
+//!
+//! They speak of memory by *position*, and keep two *zones* apart; see `position.rs`. The *ledger* counts
+//! what is held against the limit.
 
-mod arena;
 mod arenas;
-mod bins;
-mod fit;
-mod heap;
+mod central;
 mod options;
-mod range;
+mod position;
 mod readiness;
+mod runs;
 mod statistics;
 mod supply;
-mod survey;
 mod whole;
 
 pub use options::SubAllocatorOptions;
@@ -23,32 +28,35 @@ use super::{lock, same_kind};
 use crate::memory::device::DeviceAllocator;
 use crate::memory::managed::{Attachment, ManagedAllocator};
 use crate::memory::pinned::PinnedAllocator;
+use crate::memory::virtual_memory::Contents;
 use crate::memory::{Allocator, Block, Buffer, Kind, Managed, OnDevice, Pinned};
-use crate::{AsContext, Capabilities, Context, Pending, Result, Stream};
+use crate::{AsContext, Capabilities, Context, Device, Error, ErrorKind, Pending, Result, Stream};
+use arenas::Arenas;
 use bytemuck::Pod;
-use heap::Heap;
-use range::AddressRange;
+use central::Central;
 use std::{alloc::Layout, fmt, sync::Arc};
-use supply::Source;
+use supply::{Pages, Slabs, Source};
 use whole::Whole;
 
 /// How many reference counts the buffers of [`SubAllocator::alloc`] are spread over.
 const LEASES: usize = 32;
+/// Outgrown slabs may come to this much before they are given back, which waits for the whole device.
+const OUTGROWN_KEPT: u64 = 16 << 20;
 
 /// Divides large pieces of memory into blocks, and keeps freed ones for reuse. Clones share it.
 ///
 /// A stream that has a free block of its own gets it with no driver call, and under a lock that
 /// other streams leave alone. Otherwise the allocator tries, in this order:
 ///
-/// 1. Freed memory of any stream whose work is complete.
-/// 2. Freed memory that is still busy. The stream waits for that work, on the GPU, so memory stays
-///    bounded however far the host runs ahead. [`preallocate`](SubAllocatorOptions::preallocate)
-///    some slack if streams must not hold each other up.
-/// 3. Growth.
-/// 4. A [`trim`](Self::trim), which blocks, and growth again.
+/// 1. Freed memory whose work is complete, apart from the working sets of other streams.
+/// 2. Growth, while less than 32 MiB or eight times the request is busy; four times, for pinned and
+///    managed memory. Beyond that the stream waits for busy memory, on the GPU, so memory stays bounded
+///    however far the host runs ahead. Streams that share no buffer do not wait for each other.
+/// 3. At the size limit, the [slack](SubAllocatorOptions::slack) or the end of the device: all freed
+///    memory, busy or not. Idle pieces are moved side by side for that, without a wait on the host.
+/// 4. For slabs, a [`trim`](Self::trim), which blocks, and growth again.
 ///
-/// With pinned and managed memory the host would have to wait for a busy block, so growth comes
-/// before step 2 until 32 MiB, or four times the request, is busy. Reused memory keeps its old bytes.
+/// Reused memory keeps its old bytes.
 /// One stream can have about 2<sup>28</sup> blocks; more give [`OutOfMemory`](crate::ErrorKind::OutOfMemory).
 ///
 /// Freeing a block never blocks. Dropping the last clone or buffer waits for the work that uses
@@ -84,19 +92,89 @@ struct Inner<K: Kind> {
 
 #[expect(clippy::large_enum_variant, reason = "the fast path saves a load")]
 enum Blocks<K: Kind> {
-    Divided(Heap<K>),
+    Divided(Arenas<K>),
     Whole(Whole<K>),
 }
 
 impl SubAllocator {
-    /// An allocator of device memory. It grows one range of addresses, so that any free neighbours
-    /// can be joined. Without [`VIRTUAL_MEMORY`](Capabilities::VIRTUAL_MEMORY) it takes slabs
-    /// from `cuMemAlloc`.
+    /// An allocator of device memory. It maps memory into ranges of addresses, so that free neighbours
+    /// can be joined and idle memory moved. Without [`VIRTUAL_MEMORY`](Capabilities::VIRTUAL_MEMORY), or
+    /// when no addresses are left, it takes slabs from `cuMemAlloc`.
     pub fn new(context: &impl AsContext, options: &SubAllocatorOptions) -> Result<Self> {
         let context = context.as_context()?;
-        match AddressRange::reserve(context, options.size_limit)? {
-            Some(range) => Self::divide(Source::Range(range), context.clone(), options),
-            None => Self::with_upstream(DeviceAllocator::new(context)?, options),
+        options.check()?;
+        let slabs = Slabs {
+            upstream: Arc::new(DeviceAllocator::new(context)?),
+            is_plain: true,
+        };
+        let pages = Pages::new(context, options)?;
+        Self::divide(Source { pages, slabs }, context.clone(), options)
+    }
+
+    /// Lets `device` read and write all present and later blocks. Peer access alone does not do that for
+    /// mapped memory.
+    ///
+    /// A device that is no peer gives [`Unsupported`](ErrorKind::Unsupported), as does an allocator
+    /// [with an upstream](Self::with_upstream).
+    pub fn grant_access(&self, device: &Device) -> Result<()> {
+        self.arenas()?.central.grant_access(device)
+    }
+
+    /// Gives all the device memory back, and keeps the addresses. Buffers and graphs stay valid, but
+    /// using them or allocating gives [`Suspended`](ErrorKind::Suspended) until [`resume`](Self::resume).
+    ///
+    /// It **blocks** until all work of the context is complete. Saved contents go to pinned memory, which
+    /// is kept for the next time until a [`trim`](Self::trim). If they cannot be saved, nothing changes.
+    /// It does nothing to an allocator that is suspended already.
+    ///
+    /// Slabs cannot be suspended: an allocator that maps no memory gives
+    /// [`Unsupported`](ErrorKind::Unsupported), and slabs that were taken for want of addresses stay.
+    /// Work on a bare pointer or an exported tensor is not refused, and faults.
+    ///
+    /// ```
+    /// use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
+    /// use cudamem::memory::virtual_memory::Contents;
+    ///
+    /// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+    /// let allocator = SubAllocator::new(&stream, &SubAllocatorOptions::new())?;
+    /// let mut weights = allocator.alloc::<f32>(&stream, 4)?;
+    /// stream.fill(&mut weights, 0.5)?;
+    /// allocator.suspend(Contents::Saved)?;
+    /// assert_eq!(allocator.statistics().held(), 0);
+    /// allocator.resume()?;
+    /// assert_eq!(stream.to_vec(&weights)?, [0.5; 4]);
+    /// # Ok::<(), cudamem::Error>(())
+    /// ```
+    #[doc(alias = "sleep")]
+    pub fn suspend(&self, contents: Contents) -> Result<()> {
+        let arenas = self.arenas()?;
+        arenas.central.suspend(contents, || arenas.gather())
+    }
+
+    /// Maps memory behind each block that is in use, and waits until saved contents are back.
+    ///
+    /// After an error, such as [`OutOfMemory`](ErrorKind::OutOfMemory), the allocator is still suspended
+    /// and has lost nothing, so it can be tried again. It does nothing to one that is not suspended.
+    #[doc(alias = "wake")]
+    pub fn resume(&self) -> Result<()> {
+        let arenas = self.arenas()?;
+        arenas.central.resume(|| arenas.gather())
+    }
+
+    /// Whether it is between [`suspend`](Self::suspend) and [`resume`](Self::resume).
+    pub fn is_suspended(&self) -> bool {
+        matches!(&self.0.lease.0.blocks, Blocks::Divided(arenas) if arenas.central.is_suspended())
+    }
+
+    /// After a fork, a lock may be held by a thread that is gone.
+    fn arenas(&self) -> Result<&Arenas<OnDevice>> {
+        self.context().driver().check_usable()?;
+        match &self.0.lease.0.blocks {
+            Blocks::Divided(arenas) => Ok(arenas),
+            Blocks::Whole(_) => Err(Error::new(
+                ErrorKind::Unsupported,
+                "its blocks are not divided",
+            )),
         }
     }
 }
@@ -125,22 +203,27 @@ impl<K: Kind> SubAllocator<K> {
         upstream: impl Allocator<K>,
         options: &SubAllocatorOptions,
     ) -> Result<Self> {
+        options.check()?;
         let context = upstream.context().clone();
         let concurrent = Capabilities::CONCURRENT_MANAGED_ACCESS;
         if same_kind::<K, Managed>() && !context.capabilities().contains(concurrent) {
             let whole = Whole::new(Arc::new(upstream), options);
             return Ok(Self::share(Blocks::Whole(whole), context));
         }
-        Self::divide(Source::Slabs(Arc::new(upstream)), context, options)
+        let slabs = Slabs {
+            upstream: Arc::new(upstream),
+            is_plain: false,
+        };
+        Self::divide(Source { pages: None, slabs }, context, options)
     }
 
     fn divide(source: Source<K>, context: Context, options: &SubAllocatorOptions) -> Result<Self> {
         context.driver().check_usable()?;
-        let heap = Heap::new(source, !same_kind::<K, OnDevice>(), options);
+        let arenas = Arenas::new(Central::new(source, options), !same_kind::<K, OnDevice>());
         if options.preallocate != 0 {
-            heap.preallocate(options.preallocate, &context)?;
+            arenas.preallocate(options.preallocate, &context.stream()?)?;
         }
-        Ok(Self::share(Blocks::Divided(heap), context))
+        Ok(Self::share(Blocks::Divided(arenas), context))
     }
 
     fn share(blocks: Blocks<K>, context: Context) -> Self {
@@ -163,12 +246,16 @@ impl<K: Kind> SubAllocator<K> {
         Buffer::zeros_in(self.clone(), stream, len)
     }
 
-    /// Gives back each slab, or piece of the range, in which no block is in use.
-    /// It may block until the work that used that memory is complete.
+    /// Gives back each slab or mapped piece in which no block is in use, and the pinned memory that a
+    /// [suspension](SubAllocator::suspend) has left. It may block until the work on those is complete.
     pub fn trim(&self) -> Result<()> {
         self.context().driver().check_usable()?;
         match &self.0.lease.0.blocks {
-            Blocks::Divided(heap) => heap.trim(),
+            Blocks::Divided(arenas) => {
+                arenas.gather();
+                arenas.central.release_saved();
+                arenas.central.trim()
+            }
             Blocks::Whole(whole) => whole.trim(),
         }
     }
@@ -176,7 +263,7 @@ impl<K: Kind> SubAllocator<K> {
     /// How much memory is used and held. It takes no lock.
     pub fn statistics(&self) -> SubAllocatorStatistics {
         match &self.0.lease.0.blocks {
-            Blocks::Divided(heap) => heap.statistics(),
+            Blocks::Divided(arenas) => arenas.statistics(),
             Blocks::Whole(whole) => whole.statistics(),
         }
     }
@@ -188,14 +275,14 @@ impl<K: Kind> Blocks<K> {
     fn allocate_slowly(&self, layout: Layout, stream: &Stream) -> Result<Box<Block>> {
         let block = match self {
             _ if layout.size() == 0 => Block::new(0, 0),
-            Self::Divided(heap) => heap.allocate_slowly(layout, stream)?,
+            Self::Divided(arenas) => arenas.allocate_slowly(layout, stream)?,
             Self::Whole(whole) => whole.allocate(layout, stream)?,
         };
         Ok(Box::new(block))
     }
 }
 
-// SAFETY: each position of the source's memory is in one node of one arena, and a node is handed
+// SAFETY: each position is in one node of one arena or in the central index, and a node is handed
 // out only when its stream follows the fences it carries. Those survive each split, join and move,
 // and go to the source with the memory. Whole managed blocks are passed on as they came.
 unsafe impl<K: Kind> Allocator<K> for Lease<K> {
@@ -209,8 +296,8 @@ unsafe impl<K: Kind> Allocator<K> for Lease<K> {
     #[inline(always)]
     fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
         stream.check_usable()?;
-        if let Blocks::Divided(heap) = &self.0.blocks
-            && let Some(block) = heap.allocate_quickly(layout, stream)
+        if let Blocks::Divided(arenas) = &self.0.blocks
+            && let Some(block) = arenas.allocate_quickly(layout, stream)
         {
             return Ok(block);
         }
@@ -222,7 +309,7 @@ unsafe impl<K: Kind> Allocator<K> for Lease<K> {
         self.context().driver().check_usable()?;
         match &self.0.blocks {
             _ if block.size() == 0 => {}
-            Blocks::Divided(heap) => heap.arenas.give_back(block.tag(), &pending),
+            Blocks::Divided(arenas) => arenas.give_back(block.tag(), &pending),
             Blocks::Whole(whole) => whole.deallocate(block, pending),
         }
         Ok(())
@@ -282,9 +369,11 @@ impl<K: Kind> fmt::Debug for SubAllocator<K> {
     }
 }
 
-/// Whether to get more memory for a request of `size`, rather than make the host wait for `busy` bytes.
-fn may_outgrow(busy: u64, size: u64) -> bool {
-    busy < size.saturating_mul(4).max(32 << 20)
+/// Whether to get more memory for a request of `size`, rather than wait for some of `busy` bytes.
+fn may_outgrow(busy: u64, size: u64, for_host: bool) -> bool {
+    busy < size
+        .saturating_mul(if for_host { 4 } else { 8 })
+        .max(32 << 20)
 }
 
 /// Gives `block` to `owner` as dropping a buffer does: now, later, or after a fork never.

@@ -45,6 +45,10 @@ pub(super) struct Usage {
 }
 
 impl Usage {
+    pub(super) fn peak(&self) -> usize {
+        self.peak.load(Relaxed)
+    }
+
     #[inline]
     pub(super) fn add(&self, bytes: usize) {
         let now = self.now.load(Relaxed) + bytes;
@@ -65,7 +69,8 @@ pub(super) struct Ledger {
     promised: AtomicUsize,
     held: AtomicUsize,
     peak_held: AtomicUsize,
-    earlier_peak_used: AtomicUsize,
+    /// The most that was handed to streams, in use or not.
+    peak_lent: AtomicUsize,
 }
 
 impl Ledger {
@@ -75,8 +80,16 @@ impl Ledger {
             promised: AtomicUsize::new(0),
             held: AtomicUsize::new(0),
             peak_held: AtomicUsize::new(0),
-            earlier_peak_used: AtomicUsize::new(0),
+            peak_lent: AtomicUsize::new(0),
         }
+    }
+
+    pub(super) fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub(super) fn note_lent(&self, bytes: usize) {
+        self.peak_lent.fetch_max(bytes, Relaxed);
     }
 
     pub(super) fn held(&self) -> usize {
@@ -133,13 +146,6 @@ impl Ledger {
         self.promised.fetch_sub(bytes, Relaxed);
     }
 
-    /// Starts the peaks afresh, so that memory that moves between them does not count twice.
-    /// The caller holds their locks.
-    pub(super) fn restart_peaks<'a>(&self, usages: impl Iterator<Item = &'a Usage>) {
-        let peaks = usages.map(|usage| usage.peak.swap(usage.now.load(Relaxed), Relaxed));
-        self.earlier_peak_used.fetch_max(peaks.sum(), Relaxed);
-    }
-
     pub(super) fn statistics<'a>(
         &self,
         usages: impl Iterator<Item = &'a Usage>,
@@ -153,7 +159,7 @@ impl Ledger {
         SubAllocatorStatistics {
             used,
             held: self.held(),
-            peak_used: peak.max(self.earlier_peak_used.load(Relaxed)),
+            peak_used: peak.min(self.peak_lent.load(Relaxed)),
             peak_held: self.peak_held.load(Relaxed),
         }
     }
@@ -168,13 +174,18 @@ pub(super) fn is_shortage(error: &Error) -> bool {
 }
 
 /// Adds the figures that tell a full device from a fragmented one.
-pub(super) fn explain(error: Error, requested: usize, now: SubAllocatorStatistics) -> Error {
+pub(super) fn explain(
+    error: Error,
+    requested: usize,
+    now: SubAllocatorStatistics,
+    largest_free: usize,
+) -> Error {
     if !is_shortage(&error) {
         return error;
     }
     let (used, held) = (now.used, now.held);
     error.context(format_args!(
         "the sub-allocator has no room for {requested} bytes requested, with {used} bytes used and \
-         {held} bytes held; free some buffers or allow it more"
+         {held} bytes held, and its largest free block has {largest_free}; free some buffers or allow it more"
     ))
 }

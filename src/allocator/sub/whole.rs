@@ -5,19 +5,36 @@
 
 use super::readiness::Readiness;
 use super::statistics::{Ledger, SubAllocatorStatistics, Usage, explain, is_shortage};
-use super::{SubAllocatorOptions, lock, may_outgrow, release_on_drop};
+use super::{OUTGROWN_KEPT, SubAllocatorOptions, lock, may_outgrow, release_on_drop};
 use crate::memory::{Allocator, Block, Kind};
 use crate::{Pending, Result, Stream};
 use std::alloc::Layout;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 
 pub(super) struct Whole<K: Kind> {
     upstream: Arc<dyn Allocator<K>>,
     /// By size, then in the order of freeing.
     idle: Mutex<Idle>,
+    /// The threads that are trimming. A request waits for them before it is refused.
+    in_transit: Mutex<Vec<ThreadId>>,
+    arrived: Condvar,
     usage: Usage,
     ledger: Ledger,
+}
+
+/// Counts this thread as trimming.
+struct InTransit<'a, K: Kind>(&'a Whole<K>);
+
+impl<K: Kind> Drop for InTransit<'_, K> {
+    fn drop(&mut self) {
+        let mut threads = lock(&self.0.in_transit);
+        if let Some(place) = threads.iter().position(|&it| it == thread::current().id()) {
+            threads.remove(place);
+        }
+        self.0.arrived.notify_all();
+    }
 }
 
 #[derive(Default)]
@@ -38,6 +55,8 @@ impl<K: Kind> Whole<K> {
         Self {
             upstream,
             idle: Mutex::default(),
+            in_transit: Mutex::default(),
+            arrived: Condvar::new(),
             usage: Usage::default(),
             ledger: Ledger::new(options.size_limit),
         }
@@ -58,11 +77,11 @@ impl<K: Kind> Whole<K> {
             });
             match ready {
                 Some(block) => return Ok(block),
-                None if readiness.has_questions() => readiness.ask(),
+                None if readiness.has_questions() => drop(readiness.ask()),
                 None => break (busy, smallest),
             }
         };
-        if may_outgrow(busy as u64, layout.size() as u64)
+        if may_outgrow(busy as u64, layout.size() as u64, true)
             && let Ok(block) = self.grow(layout, stream)
         {
             return Ok(block);
@@ -76,8 +95,13 @@ impl<K: Kind> Whole<K> {
             Err(error) if is_shortage(&error) => self.trim()?,
             result => return result,
         }
+        // An upstream may call this allocator again, so a thread does not wait for itself.
+        let is_busy = |threads: &mut Vec<_>| {
+            !threads.is_empty() && !threads.contains(&thread::current().id())
+        };
+        drop(self.arrived.wait_while(lock(&self.in_transit), is_busy));
         (self.grow(layout, stream))
-            .map_err(|error| explain(error, layout.size(), self.statistics()))
+            .map_err(|error| explain(error, layout.size(), self.statistics(), 0))
     }
 
     /// The smallest idle block that is `usable`, and not more than twice as large as it must be.
@@ -93,6 +117,7 @@ impl<K: Kind> Whole<K> {
     }
 
     fn grow(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+        self.release_outgrown(layout.size())?;
         // Four sizes to each power of two let blocks serve requests that differ a little.
         let step = (layout.size().next_power_of_two() / 8).max(256);
         let size =
@@ -101,6 +126,7 @@ impl<K: Kind> Whole<K> {
         let allocate = || self.upstream.allocate(rounded, stream);
         let block = self.ledger.acquire(rounded.size(), allocate)?;
         self.ledger.add_excess(block.size() - rounded.size());
+        self.ledger.note_lent(self.ledger.held());
         let _idle = lock(&self.idle);
         self.usage.add(block.size());
         Ok(block)
@@ -113,7 +139,25 @@ impl<K: Kind> Whole<K> {
     }
 
     pub(super) fn trim(&self) -> Result<()> {
-        let blocks = std::mem::take(&mut lock(&self.idle).blocks);
+        self.release(|idle| std::mem::take(&mut idle.blocks))
+    }
+
+    /// Gives back the idle blocks that are too small for `size`, if they come to much.
+    fn release_outgrown(&self, size: usize) -> Result<()> {
+        self.release(|idle| {
+            let smaller = idle.blocks.range(..(size, 0)).map(|(&(size, _), _)| size);
+            if smaller.sum::<usize>() <= OUTGROWN_KEPT as usize {
+                return BTreeMap::new();
+            }
+            let larger = idle.blocks.split_off(&(size, 0));
+            std::mem::replace(&mut idle.blocks, larger)
+        })
+    }
+
+    fn release(&self, take: impl FnOnce(&mut Idle) -> BTreeMap<(usize, u64), Block>) -> Result<()> {
+        lock(&self.in_transit).push(thread::current().id());
+        let _in_transit = InTransit(self);
+        let blocks = take(&mut lock(&self.idle));
         let mut result = Ok(());
         for block in blocks.into_values() {
             // SAFETY: the block is as the upstream gave it, and carries all its work.

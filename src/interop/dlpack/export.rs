@@ -96,6 +96,7 @@ impl<T: Pod, K: Kind> Tensor<T, K> {
     /// consumer's stream.
     pub unsafe fn share(&self, consumer: Consumer<'_>) -> Result<Capsule> {
         self.context().driver().check_usable()?;
+        (self.span.memory.extent().gate).map_or(Ok(()), |gate| gate.check_open())?;
         let (access, flags) = match (self.is_read_only(), consumer.abi) {
             (false, _) => (Access::Update, 0),
             (true, Abi::Versioned) => (Access::Read, sys::FLAG_READ_ONLY),

@@ -118,6 +118,7 @@ impl Graph {
             host: 0,
             size,
             flags: MemoryFlags::IN_GRAPH,
+            gate: None,
         };
         let backing = InGraph {
             context,

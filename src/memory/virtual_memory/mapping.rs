@@ -13,7 +13,8 @@ use bytemuck::Pod;
 /// many elements as fit in the memory.
 ///
 /// Dropping it **blocks** until the work queued through its views is complete. Work that uses its
-/// addresses in another way, as an allocator's blocks do, is the caller's to wait for.
+/// addresses in another way, as an allocator's blocks do, is the caller's to wait for, or to
+/// [add](Self::add_pending).
 #[must_use = "the memory is mapped only while this lives"]
 pub struct Mapping<T: Pod = u8, K: Kind = OnDevice> {
     span: Span<T, K>,
@@ -146,6 +147,11 @@ impl<T: Pod, K: Kind> Mapping<T, K> {
                 tag: 0,
             })
         })
+    }
+
+    /// Counts `pending` as work that writes the mapping, so that later use and the unmapping follow it.
+    pub fn add_pending(&mut self, pending: &Pending) {
+        self.span.memory.add_pending(pending);
     }
 
     /// Waits for the work on the mapping and unmaps it, as dropping would, but reports errors.

@@ -26,7 +26,7 @@ mod reservation;
 mod share;
 
 pub use access::AccessRights;
-pub use growable::GrowableBuffer;
+pub use growable::{Contents, GrowableBuffer};
 pub use mapping::Mapping;
 pub use options::{Granularity, PhysicalOptions};
 pub(crate) use physical::Claim;

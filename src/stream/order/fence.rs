@@ -56,6 +56,13 @@ impl Fence {
         std::ptr::eq(self.timeline, other.timeline)
     }
 
+    /// Whether its stream has been dropped, so that an allocator can give that stream's memory to another.
+    /// The work may still be running. It makes no driver call.
+    #[inline]
+    pub fn stream_has_ended(&self) -> bool {
+        self.timeline.has_ended(self.epoch)
+    }
+
     /// A number that two fences share if they are of the [same stream](Self::same_stream); never 0.
     #[inline]
     pub(crate) fn stream_key(&self) -> usize {

@@ -28,6 +28,8 @@ pub(crate) struct Timeline {
     open: AtomicU64,
     /// All work stamped with this epoch or an earlier one is complete.
     passed: AtomicU64,
+    /// The streams that had earlier epochs have ended.
+    live_from: std::sync::atomic::AtomicU64,
     process: AtomicU32,
     /// Whether a fence gives no right to use the stream's handle.
     lent: AtomicBool,
@@ -56,6 +58,7 @@ impl Timeline {
             Box::leak(Box::new(Self {
                 open: AtomicU64::new(1),
                 passed: AtomicU64::new(0),
+                live_from: 0.into(),
                 process: AtomicU32::new(0),
                 lent: AtomicBool::new(false),
                 blocks: AtomicBool::new(false),
@@ -67,6 +70,9 @@ impl Timeline {
             }))
         });
         let native = &events.native;
+        timeline
+            .live_from
+            .store(timeline.open.load(SeqCst), Relaxed);
         timeline.process.store(native.driver.process().0, Relaxed);
         timeline.lent.store(raw.mode == Mode::Lent, Relaxed);
         timeline.is_legacy.store(raw.mode == Mode::Legacy, Relaxed);
@@ -104,6 +110,11 @@ impl Timeline {
     #[inline]
     pub(super) fn has_passed(&self, epoch: u64) -> bool {
         self.passed.load(Acquire) >= epoch
+    }
+
+    #[inline]
+    pub(super) fn has_ended(&self, epoch: u64) -> bool {
+        epoch < self.live_from.load(Relaxed)
     }
 
     /// Notes that the closed `epoch` is complete, and frees the events up to it.
@@ -284,6 +295,7 @@ impl Timeline {
     ///
     /// If no event can be recorded, only synchronizing the context makes that fence pass.
     pub(super) fn finish(&'static self) -> Fence {
+        self.live_from.store(u64::MAX, Relaxed);
         let mut turn = self.turn.lock();
         // The stream's owner still has the context, so none of these is its last handle.
         (turn.owners_context, turn.spare_contexts, turn.spares) = Default::default();

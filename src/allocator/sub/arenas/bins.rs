@@ -1,11 +1,10 @@
 //! Size classes, and a two-level bitmap of those that have a free block.
 
-/// Every block's size and position are multiples of this.
-pub(super) const UNIT: u64 = 256;
+use crate::allocator::sub::position::UNIT;
 
 /// Each power of two is divided into this many classes, as a power of two.
 const STEPS: u32 = 5;
-const WORDS: usize = 32;
+const WORDS: usize = 16;
 const BINS: usize = WORDS * 64;
 /// A class above that of any size.
 pub(super) const LAST_BIN: usize = BINS - 1;
@@ -56,6 +55,13 @@ impl Bins {
         let word = &mut self.occupied[bin / 64];
         *word &= !(u64::from(first == 0) << (bin % 64));
         self.occupied_words &= !(u64::from(*word == 0) << (bin / 64));
+    }
+
+    /// The largest class of a size that has an entry.
+    pub(super) fn last_occupied(&self) -> Option<usize> {
+        let of_sizes = |word: usize| self.occupied[word] & !(u64::from(word == WORDS - 1) << 63);
+        let word = (0..WORDS).rfind(|&word| of_sizes(word) != 0)?;
+        Some(word * 64 + of_sizes(word).ilog2() as usize)
     }
 
     /// The smallest class above `bin` that has an entry.

@@ -22,6 +22,10 @@ const STRIDE: NodeId = (size_of::<Node>() / SCALE) as NodeId;
 /// the rest to the memory that it claims.
 pub(super) const MOST_NODES: usize = if cfg!(test) { 1 << 12 } else { 1 << 28 };
 
+/// How many nodes of a class are compared at most. Any number may be slightly too small.
+const LONGEST_SEARCH: usize = 32;
+const FEW_NODES: usize = 16;
+
 /// The node before the first and after the last, and the end of each list. It is never free, has
 /// no size, and is its own `next`.
 const NONE: NodeId = 0;
@@ -97,9 +101,15 @@ pub(super) struct Fit {
     gaps: BTreeMap<u64, NodeId>,
 }
 
+impl Default for Fit {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Fit {
     /// A fit that owns nothing.
-    pub(super) fn new() -> Self {
+    fn new() -> Self {
         let node = |size, neighbour, state| Node {
             start: 0,
             size,
@@ -179,14 +189,47 @@ impl Fit {
         best.or_tighter(above).fits().then_some(found)
     }
 
-    /// A free node of at least `size`, if there is any.
+    /// As [`find_quickly`](Self::find_quickly), but it compares many more of a class.
     pub(super) fn find(&self, size: u64) -> Option<NodeId> {
         self.find_quickly(size).or_else(|| {
-            let fitting = self
-                .class(bin_of(size))
-                .filter(|&id| self.at(id).size >= size);
+            let class = self.class(bin_of(size)).take(LONGEST_SEARCH);
+            let fitting = class.filter(|&id| self.at(id).size >= size);
             fitting.min_by_key(|&id| self.at(id).size)
         })
+    }
+
+    /// The node at the end of all that is owned, if it is free.
+    pub(super) fn last(&self) -> Option<NodeId> {
+        self.class(LAST_BIN).next()
+    }
+
+    /// A free node that is close to the largest.
+    pub(super) fn largest(&self) -> Option<NodeId> {
+        let inner = self.bins.last_occupied().map(|bin| self.bins.head(bin));
+        (inner.into_iter().chain(self.last())).max_by_key(|&id| self.at(id).size)
+    }
+
+    /// The free nodes beside a gap, or at the very start.
+    pub(super) fn edges(&self) -> Vec<NodeId> {
+        let beside =
+            (self.gaps.values()).flat_map(|&gap| [self.at(gap).before, self.at(gap).after]);
+        let edges = [self.at(NONE).after].into_iter().chain(beside);
+        let mut edges = Vec::from_iter(edges.filter(|&id| self.at(id).state == State::Free));
+        edges.dedup();
+        edges
+    }
+
+    /// Whether what is owned lies in several stretches.
+    pub(super) fn is_scattered(&self) -> bool {
+        let is_at_zero = !self.gaps.contains_key(&0);
+        self.gaps.len() + usize::from(is_at_zero) > 2
+    }
+
+    /// Frees the table of nodes, if that has grown. Nothing may be owned.
+    pub(super) fn shrink(&mut self) {
+        if self.nodes.len() > FEW_NODES {
+            *self = Self::new();
+        }
     }
 
     /// The tightest of `best` and three nodes of a class, from `id` on.
@@ -309,16 +352,6 @@ impl Fit {
         if self.at(id).state == State::Free {
             self.reclassify(id);
         }
-    }
-
-    pub(super) fn gaps(&self) -> impl Iterator<Item = NodeId> {
-        self.gaps.values().copied()
-    }
-
-    pub(super) fn free_neighbours(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
-        [self.at(id).before, self.at(id).after]
-            .into_iter()
-            .filter(|&id| self.at(id).state == State::Free)
     }
 
     pub(super) fn free_nodes(&self) -> impl Iterator<Item = NodeId> {

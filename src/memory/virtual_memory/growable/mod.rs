@@ -1,5 +1,10 @@
 //! A buffer that grows and shrinks in place.
 
+mod pieces;
+mod sleep;
+
+pub use sleep::Contents;
+
 use super::mapped::{Mapped, Source};
 use super::mapping::{block_at, own_rights};
 use super::physical::check_kind;
@@ -7,12 +12,13 @@ use super::{AccessRights, PhysicalMemory, PhysicalOptions, PhysicalProperties, R
 use super::{ReservationOptions, access, options::round_up};
 use crate::error::attempt;
 use crate::memory::block::layout_of;
-use crate::memory::{Block, HostKind, Kind, Location, OnDevice, Pinned, Span};
+use crate::memory::{Block, HostKind, Kind, Location, OnDevice, Pinned, Residency, Span};
 use crate::memory::{lends_host_slices, lends_views};
 use crate::sync::{Mutex, lock};
-use crate::track::{Backing, RecordRef};
+use crate::track::RecordRef;
 use crate::{AsContext, Context, Device, Error, ErrorKind, Pending, Rejected, Result};
 use bytemuck::Pod;
+use pieces::Pieces;
 
 /// A buffer whose address never changes. Growing it maps more memory at its end, and neither copies
 /// nor waits for the work that uses it. Views may span its mappings.
@@ -36,6 +42,7 @@ pub struct GrowableBuffer<T: Pod, K: Kind = OnDevice> {
     properties: Box<PhysicalProperties>,
     /// The context's own device comes first.
     rights: Vec<(Location, AccessRights)>,
+    asleep: Option<Box<sleep::Asleep>>,
 }
 
 lends_views!([T: Pod, K: Kind] GrowableBuffer<T, K>, T, K, span);
@@ -87,6 +94,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
         let pieces = Pieces {
             mapped: Mutex::default(),
             reservation,
+            residency: Residency::new(),
         };
         // SAFETY: the address is aligned, and nothing is mapped or used yet.
         Ok(unsafe { Self::own(pieces, &Pending::new(), max_len, properties) })
@@ -104,11 +112,13 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
         properties: PhysicalProperties,
     ) -> Self {
         let reservation = &pieces.reservation;
-        let extent = block_at(reservation.as_raw(), reservation.size_bytes()).extent_as::<K>();
+        let block = block_at(reservation.as_raw(), reservation.size_bytes());
+        let extent = block.with_residency(&pieces.residency).extent_as::<K>();
         Self {
             max_len,
             mapped_bytes: pieces.mapped_bytes(),
             properties: Box::new(properties),
+            asleep: None,
             rights: vec![own_rights(reservation.context())],
             // SAFETY: the caller's promise, and the span only ever covers what is mapped.
             span: unsafe { Span::new(RecordRef::new(extent, pending, pieces), 0, 0) },
@@ -158,6 +168,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
         let pieces = Pieces {
             mapped: Mutex::new(mapped),
             reservation: reservation.share(),
+            residency: Residency::new(),
         };
         // SAFETY: the caller's promise, and the checks above.
         unsafe {
@@ -173,6 +184,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
     /// which frees its memory, and keeps the reservation until then.
     pub fn into_raw(self) -> Result<(Reservation, Vec<Block>), Rejected<Self>> {
         attempt(self, |buffer| {
+            buffer.check_awake()?;
             // SAFETY: the buffer is dropped on success.
             let pending = unsafe { buffer.span.memory.disown() }?;
             let pieces = buffer.pieces();
@@ -199,7 +211,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
     /// Makes it at least `len` elements long. New elements are zero on the host, and unspecified on
     /// a device. After an error it is as it was.
     pub fn grow_to(&mut self, len: usize) -> Result<()> {
-        self.context().driver().check_usable()?;
+        self.check_awake()?;
         if len > self.max_len {
             let max_len = self.max_len;
             return Err(Error::new(
@@ -211,19 +223,24 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
         }
         let missing = (len * size_of::<T>()).saturating_sub(self.mapped_bytes);
         if missing > 0 {
-            let memory = PhysicalMemory::<K>::create(self.context(), &self.properties, missing)?;
-            let (pieces, claimed) = (self.pieces(), (&memory, memory.claim()?));
-            let piece = Mapped::of_memory(
-                &pieces.reservation,
-                self.mapped_bytes,
-                claimed,
-                &self.rights,
-            )?;
-            lock(&pieces.mapped).push(piece);
-            self.mapped_bytes += memory.size_bytes();
+            self.map_more(missing)?;
         }
         // SAFETY: that many elements are mapped.
         unsafe { self.set_len(len.max(self.len())) };
+        Ok(())
+    }
+
+    fn map_more(&mut self, bytes: usize) -> Result<()> {
+        let memory = PhysicalMemory::<K>::create(self.context(), &self.properties, bytes)?;
+        let (pieces, claimed) = (self.pieces(), (&memory, memory.claim()?));
+        let piece = Mapped::of_memory(
+            &pieces.reservation,
+            self.mapped_bytes,
+            claimed,
+            &self.rights,
+        )?;
+        lock(&pieces.mapped).push(piece);
+        self.mapped_bytes += memory.size_bytes();
         Ok(())
     }
 
@@ -233,6 +250,11 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
     /// It **blocks** until the work on the buffer is complete, and gives
     /// [`InUse`](ErrorKind::InUse) while a graph or texture holds it.
     pub fn truncate(&mut self, len: usize) -> Result<()> {
+        self.check_awake()?;
+        self.shorten(len)
+    }
+
+    fn shorten(&mut self, len: usize) -> Result<()> {
         self.span.memory.settle()?;
         let (old_bytes, start) = (self.size_bytes(), self.as_raw());
         // SAFETY: it is no longer than before.
@@ -259,6 +281,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
 
     /// As [`Mapping::set_access`](super::Mapping::set_access), for all present and future elements.
     pub fn set_access(&mut self, device: &Device, rights: AccessRights) -> Result<()> {
+        self.check_awake()?;
         let change = (self.access(device)?, rights);
         // SAFETY: the mapped bytes are whole mappings, and the buffer is borrowed exclusively.
         unsafe { access::change(&mut self.span.memory, self.mapped_bytes, device, change) }?;
@@ -274,7 +297,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
 
     /// Frees the memory as dropping would, but reports errors. After one the buffer may be empty.
     pub fn free(self) -> Result<(), Rejected<Self>> {
-        attempt(self, |buffer| buffer.truncate(0))
+        attempt(self, |buffer| buffer.shorten(0))
     }
 
     fn pieces(&self) -> &Pieces {
@@ -283,7 +306,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
 
     /// # Safety
     ///
-    /// That many elements must be mapped.
+    /// That many elements must be mapped whenever the buffer is not suspended.
     unsafe fn set_len(&mut self, len: usize) {
         // SAFETY: the caller's promise, and the new span replaces the only other.
         self.span = unsafe { Span::new(self.span.memory.clone(), 0, len) };
@@ -303,52 +326,4 @@ fn describe<K: Kind>(
         ));
     }
     Ok(properties)
-}
-
-struct Pieces {
-    /// Adjacent, from the start of the reservation on.
-    mapped: Mutex<Vec<Mapped>>,
-    reservation: Reservation,
-}
-
-impl Pieces {
-    fn mapped_bytes(&self) -> usize {
-        lock(&self.mapped).iter().map(|piece| piece.size).sum()
-    }
-
-    /// Unmaps the pieces that start at or after `address`.
-    ///
-    /// # Safety
-    ///
-    /// Nothing may use them, now or later.
-    unsafe fn unmap_from(&self, address: u64) -> Result<()> {
-        let take_last = || lock(&self.mapped).pop_if(|piece| piece.address >= address);
-        while let Some(piece) = take_last() {
-            // SAFETY: the caller's promise, and the piece is dropped on success.
-            if let Err(error) = unsafe { piece.unmap() } {
-                lock(&self.mapped).push(piece);
-                return Err(error);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Backing for Pieces {
-    fn context(&self) -> &Context {
-        self.reservation.context()
-    }
-
-    unsafe fn release(&mut self, pending: Pending) -> Result<()> {
-        pending.wait()?;
-        // SAFETY: all use is over.
-        unsafe { self.unmap_from(0) }
-    }
-
-    fn seams(&self) -> Vec<u64> {
-        lock(&self.mapped)
-            .iter()
-            .map(|piece| piece.address)
-            .collect()
-    }
 }
