@@ -1,5 +1,7 @@
 //! Replays an allocation trace through each allocator, and compares their memory and time.
 
+mod support;
+
 use cudamem::allocator::{PoolAllocator, SubAllocator, SubAllocatorOptions, Trace};
 use cudamem::memory::device::{self, DeviceAllocator};
 use cudamem::memory::pool::{self, Pool};
@@ -7,39 +9,42 @@ use cudamem::memory::{Allocator, Buffer, async_ops::AsyncAllocator};
 use cudamem::{Driver, Error, ErrorKind, Result, Stream};
 use std::ffi::OsString;
 use std::time::Instant;
+use support::least_limit::least_limit;
+use support::usage_chart::{MIB, chart, largest};
 
-const USAGE: &str = "usage: replay [FILE] [--svg OUTPUT]
+const USAGE: &str = "usage: replay [FILE] [--svg OUTPUT] [--slack FRACTION] [--least-limit]
 
 FILE has one event a line, `id bytes`; zero bytes frees that id. `-` reads standard input.
 Without it, the built-in trace of ResNet-50 is replayed.
---svg writes a chart of used and held bytes over the trace.";
+--svg writes a chart of used and held bytes over the trace.
+--slack lets the sub-allocator hold only that much over the peak in use, such as 0.05 for 5%.
+--least-limit also finds the least size limit under which it replays the trace twice.";
 
 const BUILT_IN: &str = include_str!("../traces/resnet50_train.trace");
-const MIB: f64 = (1 << 20) as f64;
 
-type Run = fn(&Trace, &Stream) -> Result<Replay>;
+type Run = fn(&Trace, &Stream, &SubAllocatorOptions) -> Result<Replay>;
 
 /// The sub-allocator comes last.
 const CANDIDATES: [(&str, Run); 4] = [
-    ("cuMemAlloc", |trace, stream| {
+    ("cuMemAlloc", |trace, stream, _| {
         let free = device::info(stream)?.free();
         measure(trace, stream, DeviceAllocator::new(stream)?, || {
             Ok(free.saturating_sub(device::info(stream)?.free()))
         })
     }),
-    ("default pool", |trace, stream| {
+    ("default pool", |trace, stream, _| {
         let (allocator, pool) = (AsyncAllocator::new(stream)?, pool::current(stream)?);
         measure(trace, stream, allocator, || reserved(&pool))
     }),
-    ("PoolAllocator", |trace, stream| {
+    ("PoolAllocator", |trace, stream, _| {
         let allocator = PoolAllocator::new(stream)?;
         let source = allocator.source();
         let same = || Error::new(ErrorKind::Unsupported, format!("here it is {source}"));
         let pool = allocator.pool().ok_or_else(same)?.clone();
         measure(trace, stream, allocator, || reserved(&pool))
     }),
-    ("SubAllocator", |trace, stream| {
-        let allocator = SubAllocator::new(stream, &SubAllocatorOptions::new())?;
+    ("SubAllocator", |trace, stream, options| {
+        let allocator = SubAllocator::new(stream, options)?;
         measure(trace, stream, allocator.clone(), || {
             Ok(allocator.statistics().held())
         })
@@ -53,8 +58,22 @@ struct Replay {
     nanoseconds: Option<f64>,
 }
 
+#[derive(Default)]
+struct Arguments {
+    file: Option<OsString>,
+    svg: Option<OsString>,
+    options: SubAllocatorOptions,
+    finds_limit: bool,
+}
+
 fn main() -> Result<()> {
-    let Some((file, svg)) = arguments()? else {
+    let Some(Arguments {
+        file,
+        svg,
+        options,
+        finds_limit,
+    }) = arguments()?
+    else {
         println!("{USAGE}");
         return Ok(());
     };
@@ -87,7 +106,7 @@ fn main() -> Result<()> {
     let mut series = vec![("used", used_bytes(&trace))];
     let mut last = Ok(0.0);
     for (name, run) in CANDIDATES {
-        last = run(&trace, &stream).map(|replay| {
+        last = run(&trace, &stream, &options).map(|replay| {
             let held = largest(&replay.held);
             let time = replay
                 .nanoseconds
@@ -114,29 +133,44 @@ fn main() -> Result<()> {
             .map_err(|error| Error::new(ErrorKind::Io, error).context(path.display()))?;
     }
     println!("\nheld/peak {:.3}", last?);
+    if finds_limit {
+        let limit = least_limit(trace.peak_bytes(), |limit| {
+            let allocator = SubAllocator::new(&stream, &options.clone().size_limit(limit))?;
+            (0..2).try_for_each(|_| replay(&trace, &stream, &allocator, || Ok(())).map(drop))
+        })?;
+        println!("least limit {limit} bytes");
+        println!("least-limit/peak {:.3}", limit as f64 / peak);
+    }
     Ok(())
 }
 
-/// The trace's path and the chart's; none if help is wanted.
-fn arguments() -> Result<Option<(Option<OsString>, Option<OsString>)>> {
-    let (mut file, mut svg) = (None, None);
-    let mut arguments = std::env::args_os().skip(1);
+/// None if help is wanted.
+fn arguments() -> Result<Option<Arguments>> {
+    let (mut found, mut arguments) = (Arguments::default(), std::env::args_os().skip(1));
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
         match text.as_str() {
             "-h" | "--help" => return Ok(None),
             "--svg" => {
-                svg = Some(
-                    arguments
-                        .next()
-                        .ok_or_else(|| invalid("--svg needs a file to write"))?,
-                )
+                let path = arguments.next();
+                found.svg = Some(path.ok_or_else(|| invalid("--svg needs a file to write"))?);
             }
-            _ if file.is_none() && (text == "-" || !text.starts_with('-')) => file = Some(argument),
+            "--slack" => {
+                let text = arguments.next().unwrap_or_default();
+                let slack = text.to_str().and_then(|text| text.parse().ok());
+                let slack = slack.filter(|slack| (0.0..f64::INFINITY).contains(slack));
+                let message =
+                    format!("--slack needs a fraction of 0 or more, such as 0.05, not {text:?}");
+                found.options = found.options.slack(slack.ok_or_else(|| invalid(&message))?);
+            }
+            "--least-limit" => found.finds_limit = true,
+            _ if found.file.is_none() && (text == "-" || !text.starts_with('-')) => {
+                found.file = Some(argument)
+            }
             _ => return Err(invalid(&format!("unexpected argument {text:?}\n{USAGE}"))),
         }
     }
-    Ok(Some((file, svg)))
+    Ok(Some(found))
 }
 
 fn invalid(message: &str) -> Error {
@@ -145,10 +179,6 @@ fn invalid(message: &str) -> Error {
 
 fn reserved(pool: &Pool) -> Result<usize> {
     Ok(pool.statistics()?.reserved())
-}
-
-fn largest(bytes: &[usize]) -> f64 {
-    bytes.iter().copied().max().unwrap_or(0) as f64
 }
 
 /// Replays once for memory, and on a GPU again for time, now that the allocator is warm.
@@ -199,80 +229,4 @@ fn used_bytes(trace: &Trace) -> Vec<usize> {
         Some(*used)
     });
     used.collect()
-}
-
-/// A panel for each allocator, with what it held drawn behind what was used, which is `series[0]`.
-fn chart(series: &[(&str, Vec<usize>)]) -> String {
-    const LEFT: f64 = 80.0;
-    const WIDTH: f64 = 780.0;
-    const HEIGHT: f64 = 130.0;
-    const PITCH: f64 = 175.0;
-    const USED: &str = "#2a6fbb";
-    const HELD: &str = "#f2b661";
-    let used = &series[0].1;
-    let most = series
-        .iter()
-        .map(|(_, bytes)| largest(bytes))
-        .fold(1.0, f64::max);
-    let units = [("GiB", 1024.0 * MIB), ("MiB", MIB), ("KiB", 1024.0)];
-    let (unit, scale) = units
-        .into_iter()
-        .find(|&(_, scale)| most >= scale)
-        .unwrap_or(("B", 1.0));
-    let step = (most / scale / 4.0).log2().ceil().exp2();
-    let steps = (most / scale / step).ceil();
-    let y_of = |value: f64| HEIGHT * (1.0 - value / (steps * step));
-
-    // Each column shows the most of its events, so that no peak is lost.
-    let area = |bytes: &[usize], colour: &str| {
-        let per_column = bytes.len().div_ceil(WIDTH as usize);
-        let mut path = format!("M0 {HEIGHT}");
-        for (column, events) in bytes.chunks(per_column).enumerate() {
-            let x = WIDTH * (column * per_column + events.len()) as f64 / bytes.len() as f64;
-            path += &format!("V{:.1}H{x:.1}", y_of(largest(events) / scale));
-        }
-        format!("<path d='{path}V{HEIGHT}Z' fill='{colour}'/>\n")
-    };
-    let text = |x: f64, y: f64, anchor: &str, text: &str| {
-        format!("<text x='{x}' y='{y:.1}' text-anchor='{anchor}'>{text}</text>\n")
-    };
-
-    let (width, height) = (
-        LEFT + WIDTH + 40.0,
-        70.0 + PITCH * (series.len() - 1) as f64,
-    );
-    let mut svg = format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' \
-         viewBox='0 0 {width} {height}' font-family='sans-serif' font-size='12'>\n\
-         <title>Used and held bytes over the trace</title>\n\
-         <rect width='{width}' height='{height}' fill='white'/>\n"
-    );
-    for (x, colour, name) in [
-        (LEFT + WIDTH - 120.0, USED, "used"),
-        (LEFT + WIDTH - 50.0, HELD, "held"),
-    ] {
-        svg += &format!("<rect x='{x}' y='14' width='12' height='12' fill='{colour}'/>\n");
-        svg += &text(x + 17.0, 24.0, "start", name);
-    }
-    for (panel, (name, held)) in series[1..].iter().enumerate() {
-        svg += &format!(
-            "<g transform='translate({LEFT} {})'>\n",
-            55.0 + PITCH * panel as f64
-        );
-        let ratio = largest(held) / largest(used);
-        svg += &text(0.0, -8.0, "start", &format!("{name}: held/peak {ratio:.3}"));
-        for value in (0..=steps as usize).map(|tick| tick as f64 * step) {
-            svg += &format!("<path d='M0 {:.1}H{WIDTH}' stroke='#ddd'/>\n", y_of(value));
-            svg += &text(-8.0, y_of(value) + 4.0, "end", &format!("{value} {unit}"));
-        }
-        svg += &(area(held, HELD) + &area(used, USED));
-        svg += &text(
-            WIDTH,
-            HEIGHT + 15.0,
-            "end",
-            &format!("{} events", used.len()),
-        );
-        svg += "</g>\n";
-    }
-    svg + "</svg>\n"
 }

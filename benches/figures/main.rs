@@ -14,7 +14,7 @@ mod report;
 mod transfers;
 mod wrapper;
 
-use cudamem::{Device, Driver};
+use cudamem::{Device, Driver, Stream};
 use report::Report;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
@@ -38,6 +38,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("ordering", ordering::run),
     ("allocators", allocators::run),
     ("transfers", transfers::run),
+    ("allocator", allocators::at_scale),
     ("capi", capi::run),
 ];
 
@@ -110,4 +111,8 @@ fn output(command: &mut Command) -> Result<String> {
         return Err(format!("{command:?} failed with {}", output.status).into());
     }
     Ok(String::from_utf8(output.stdout)?)
+}
+
+fn streams(device: &Device, count: usize) -> cudamem::Result<Vec<Stream>> {
+    (0..count).map(|_| device.stream()).collect()
 }

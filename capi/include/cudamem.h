@@ -18,6 +18,11 @@ typedef struct CUstream_st *cudamem_stream;
 #define CUDAMEM_LASTING_STREAMS 1
 
 /**
+ * A flag that takes memory which GPUDirect RDMA can use.
+ */
+#define CUDAMEM_RDMA 256
+
+/**
  * The outcome of a call. Later versions may add errors.
  */
 typedef enum cudamem_status {
@@ -61,38 +66,16 @@ typedef enum cudamem_status {
    * Any other failure.
    */
   CUDAMEM_STATUS_FAILED = 9,
+  /**
+   * The allocator is suspended.
+   */
+  CUDAMEM_STATUS_SUSPENDED = 10,
 } cudamem_status;
 
 /**
  * A pool of one GPU's memory. Any thread may use it.
  */
 typedef struct cudamem_allocator cudamem_allocator;
-
-/**
- * The settings of an allocator. Zero is the default of each field but the first.
- */
-typedef struct cudamem_options {
-  /**
-   * `sizeof(cudamem_options)`.
-   */
-  size_t struct_size;
-  /**
-   * The most bytes to hold; zero for no limit.
-   */
-  size_t size_limit;
-  /**
-   * The fewest bytes to grow by.
-   */
-  size_t growth;
-  /**
-   * The bytes to take at once.
-   */
-  size_t preallocate;
-  /**
-   * `CUDAMEM_LASTING_STREAMS`, or zero.
-   */
-  uint64_t flags;
-} cudamem_options;
 
 /**
  * An allocator's memory at one moment, in bytes.
@@ -125,6 +108,36 @@ typedef struct cudamem_statistics {
  */
 typedef ptrdiff_t (*cudamem_cupy_current_stream)(void);
 
+/**
+ * The settings of an allocator. Zero is the default of each field but the first.
+ */
+typedef struct cudamem_options {
+  /**
+   * `sizeof(cudamem_options)`.
+   */
+  size_t struct_size;
+  /**
+   * The most bytes to hold; zero for no limit.
+   */
+  size_t size_limit;
+  /**
+   * The fewest bytes to grow by.
+   */
+  size_t growth;
+  /**
+   * The bytes to take at once.
+   */
+  size_t preallocate;
+  /**
+   * `CUDAMEM_LASTING_STREAMS` and `CUDAMEM_RDMA`, or zero.
+   */
+  uint64_t flags;
+  /**
+   * The most to hold over the peak in use, such as 0.05 for 5%; zero for no such bound.
+   */
+  double slack;
+} cudamem_options;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -138,7 +151,7 @@ extern "C" {
  * Each pointer must be null or valid.
  */
 enum cudamem_status cudamem_create(int device,
-                                   const struct cudamem_options *options,
+                                   const cudamem_options *options,
                                    struct cudamem_allocator **allocator);
 
 /**
@@ -150,7 +163,7 @@ enum cudamem_status cudamem_create(int device,
  * Each pointer must be null or valid.
  */
 enum cudamem_status cudamem_shared(int device,
-                                   const struct cudamem_options *options,
+                                   const cudamem_options *options,
                                    struct cudamem_allocator **allocator);
 
 /**
@@ -206,6 +219,38 @@ enum cudamem_status cudamem_record_use(struct cudamem_allocator *allocator,
  * `allocator` must be null or valid.
  */
 enum cudamem_status cudamem_trim(struct cudamem_allocator *allocator);
+
+/**
+ * Lets the GPU `device` read and write all present and later blocks, which peer access alone does not.
+ *
+ * # Safety
+ *
+ * `allocator` must be null or valid.
+ */
+enum cudamem_status cudamem_grant_access(struct cudamem_allocator *allocator,
+                                         int device);
+
+/**
+ * Waits for the device, gives all the memory back, and keeps the addresses. Unless `save_contents` is
+ * zero, the bytes of the blocks are kept in pinned memory. Blocks can still be freed.
+ *
+ * # Safety
+ *
+ * `allocator` must be null or valid. No work may use a block until `cudamem_resume` has succeeded, and
+ * that of other GPUs must be complete.
+ */
+enum cudamem_status cudamem_suspend(struct cudamem_allocator *allocator,
+                                    int save_contents);
+
+/**
+ * Puts memory behind each block again, with its contents if they were saved. After a failure the
+ * allocator is still suspended and has lost nothing, so it can be tried again.
+ *
+ * # Safety
+ *
+ * `allocator` must be null or valid.
+ */
+enum cudamem_status cudamem_resume(struct cudamem_allocator *allocator);
 
 /**
  * Fills in `statistics`, whose `struct_size` the caller has set.

@@ -2,7 +2,7 @@
 
 use crate::blocks::{Blocks, Record, Users};
 use crate::lanes::Lanes;
-use crate::{CUDAMEM_LASTING_STREAMS, Options};
+use crate::{CUDAMEM_LASTING_STREAMS, FullOptions};
 use cudamem::allocator::SubAllocator;
 use cudamem::memory::{Allocator as _, Block};
 use cudamem::sys::CUstream;
@@ -25,7 +25,7 @@ impl Allocator {
         Self::with_flags(pool, 0)
     }
 
-    pub(crate) fn create(device: &Device, options: &Options) -> Result<Self> {
+    pub(crate) fn create(device: &Device, options: &FullOptions) -> Result<Self> {
         let pool = SubAllocator::new(device, &options.for_pool())?;
         Ok(Self::with_flags(pool, options.flags))
     }

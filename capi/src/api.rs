@@ -1,8 +1,9 @@
 //! The functions of `cudamem.h`. Their comments become the header's.
 
 use crate::status::{guard, invalid};
-use crate::{Allocator, Options, Statistics, Status, process};
+use crate::{Allocator, FullOptions, Options, Statistics, Status, process};
 use cudamem::Result;
+use cudamem::memory::virtual_memory::Contents;
 use cudamem::sys::CUstream;
 use std::ffi::{c_int, c_void};
 use std::ptr;
@@ -22,7 +23,7 @@ pub unsafe extern "C" fn cudamem_create(
     // SAFETY: the caller's promise.
     unsafe {
         give(allocator, || {
-            let options = Options::read(options)?.unwrap_or_default();
+            let options = FullOptions::read(options)?.unwrap_or_default();
             let created = Allocator::create(&process::device(device)?, &options)?;
             Ok(Box::into_raw(Box::new(created)))
         })
@@ -44,7 +45,7 @@ pub unsafe extern "C" fn cudamem_shared(
     // SAFETY: the caller's promise. Nothing writes through the pointer.
     unsafe {
         give(allocator, || {
-            Ok(ptr::from_ref(process::shared(device, Options::read(options)?)?).cast_mut())
+            Ok(ptr::from_ref(process::shared(device, FullOptions::read(options)?)?).cast_mut())
         })
     }
 }
@@ -129,6 +130,50 @@ pub unsafe extern "C" fn cudamem_record_use(
 pub unsafe extern "C" fn cudamem_trim(allocator: *mut Allocator) -> Status {
     // SAFETY: the caller's promise.
     guard(|| unsafe { borrow(allocator) }?.pool().trim())
+}
+
+/// Lets the GPU `device` read and write all present and later blocks, which peer access alone does not.
+///
+/// # Safety
+///
+/// `allocator` must be null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_grant_access(allocator: *mut Allocator, device: c_int) -> Status {
+    // SAFETY: the caller's promise.
+    guard(|| (unsafe { borrow(allocator) }?.pool()).grant_access(&process::device(device)?))
+}
+
+/// Waits for the device, gives all the memory back, and keeps the addresses. Unless `save_contents` is
+/// zero, the bytes of the blocks are kept in pinned memory. Blocks can still be freed.
+///
+/// # Safety
+///
+/// `allocator` must be null or valid. No work may use a block until `cudamem_resume` has succeeded, and
+/// that of other GPUs must be complete.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_suspend(
+    allocator: *mut Allocator,
+    save_contents: c_int,
+) -> Status {
+    let contents = if save_contents == 0 {
+        Contents::Dropped
+    } else {
+        Contents::Saved
+    };
+    // SAFETY: the caller's promise.
+    guard(|| unsafe { borrow(allocator) }?.pool().suspend(contents))
+}
+
+/// Puts memory behind each block again, with its contents if they were saved. After a failure the
+/// allocator is still suspended and has lost nothing, so it can be tried again.
+///
+/// # Safety
+///
+/// `allocator` must be null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_resume(allocator: *mut Allocator) -> Status {
+    // SAFETY: the caller's promise.
+    guard(|| unsafe { borrow(allocator) }?.pool().resume())
 }
 
 /// Fills in `statistics`, whose `struct_size` the caller has set.

@@ -17,5 +17,5 @@ pub use allocator::Allocator;
 pub use api::*;
 #[cfg(unix)]
 pub use hooks::*;
-pub use sized::{CUDAMEM_LASTING_STREAMS, Options, Statistics};
+pub use sized::{CUDAMEM_LASTING_STREAMS, CUDAMEM_RDMA, FullOptions, Options, Statistics};
 pub use status::{Status, cudamem_last_error};

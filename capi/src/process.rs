@@ -1,12 +1,12 @@
 //! What the process has one of: the driver, and for each GPU the allocator that the hooks use.
 
-use crate::{Allocator, Options};
+use crate::{Allocator, FullOptions};
 use cudamem::{Device, Driver, Error, ErrorKind, Result};
 use std::ffi::c_int;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// With the options that it was made with.
-type Shared = (Box<Allocator>, Options);
+type Shared = (Box<Allocator>, FullOptions);
 
 struct Process {
     driver: Driver,
@@ -49,7 +49,7 @@ pub(crate) fn device(number: c_int) -> Result<Device> {
 
 /// The allocator that the process shares on a device, made on first use.
 #[inline]
-pub(crate) fn shared(number: c_int, options: Option<Options>) -> Result<&'static Allocator> {
+pub(crate) fn shared(number: c_int, options: Option<FullOptions>) -> Result<&'static Allocator> {
     let slot = process()?.shared.get(number as usize);
     let (allocator, made_with) = match slot.and_then(OnceLock::get) {
         Some(shared) => shared,
@@ -65,7 +65,7 @@ pub(crate) fn shared(number: c_int, options: Option<Options>) -> Result<&'static
 }
 
 #[cold]
-fn create_shared(number: c_int, options: Options) -> Result<&'static Shared> {
+fn create_shared(number: c_int, options: FullOptions) -> Result<&'static Shared> {
     let (process, device) = (process()?, device(number)?);
     process.driver.check_usable()?;
     let _creating = process

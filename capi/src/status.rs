@@ -31,6 +31,8 @@ pub enum Status {
     ProcessGone = 8,
     /// Any other failure.
     Failed = 9,
+    /// The allocator is suspended.
+    Suspended = 10,
 }
 
 thread_local! {
@@ -69,6 +71,7 @@ fn report(error: &Error) -> Status {
         ErrorKind::InUse => Status::InUse,
         ErrorKind::ContextLost => Status::ContextLost,
         ErrorKind::Forked | ErrorKind::Exiting => Status::ProcessGone,
+        ErrorKind::Suspended => Status::Suspended,
         _ => Status::Failed,
     }
 }

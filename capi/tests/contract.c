@@ -27,6 +27,9 @@ static void null_arguments(void) {
   INVALID(cudamem_free(NULL, block));
   INVALID(cudamem_record_use(NULL, block, NULL));
   INVALID(cudamem_trim(NULL));
+  INVALID(cudamem_grant_access(NULL, 0));
+  INVALID(cudamem_suspend(NULL, 0));
+  INVALID(cudamem_resume(NULL));
   INVALID(cudamem_get_statistics(NULL, &now));
   INVALID(cudamem_get_statistics(pool, NULL));
   EXPECT(cudamem_create(-1, NULL, &none) == CUDAMEM_STATUS_NO_DEVICE && !none);
@@ -58,6 +61,42 @@ static void sized_structs(void) {
   now.known.struct_size = sizeof now;
   MUST(cudamem_get_statistics(made, &now.known));
   EXPECT(now.known.struct_size == sizeof now.known && now.known.held == 4 << 20 && now.newer == 7);
+  MUST(cudamem_destroy(made));
+}
+
+static void the_first_options_are_read_no_further_than_their_size(void) {
+  cudamem_options options = {.struct_size = offsetof(cudamem_options, slack), .slack = -1};
+  cudamem_allocator *made;
+  MUST(cudamem_create(0, &options, &made));
+  MUST(cudamem_destroy(made));
+  options.struct_size = sizeof options;
+  INVALID(cudamem_create(0, &options, &made));
+}
+
+static void slack_and_sleep(void) {
+  cudamem_options options = {.struct_size = sizeof options, .flags = CUDAMEM_RDMA, .slack = 0.05};
+  cudamem_statistics now = {.struct_size = sizeof now};
+  cudamem_allocator *made;
+  void *first, *second, *larger;
+  MUST(cudamem_create(0, &options, &made));
+  MUST(cudamem_grant_access(made, 0));
+  EXPECT(cudamem_grant_access(made, 999) == CUDAMEM_STATUS_NO_DEVICE);
+  MUST(cudamem_allocate(made, 16 << 20, NULL, &first));
+  MUST(cudamem_allocate(made, 2 << 20, NULL, &second));
+  MUST(cudamem_free(made, first));
+  MUST(cudamem_allocate(made, 18 << 20, NULL, &larger));
+  MUST(cudamem_get_statistics(made, &now));
+  EXPECT(now.held == 20 << 20);
+
+  MUST(cudamem_suspend(made, 1));
+  MUST(cudamem_get_statistics(made, &now));
+  EXPECT(now.held == 0);
+  EXPECT(cudamem_allocate(made, 1, NULL, &first) == CUDAMEM_STATUS_SUSPENDED);
+  MUST(cudamem_free(made, larger));
+  MUST(cudamem_resume(made));
+  MUST(cudamem_get_statistics(made, &now));
+  EXPECT(now.held == 2 << 20);
+  MUST(cudamem_free(made, second));
   MUST(cudamem_destroy(made));
 }
 
@@ -128,6 +167,8 @@ int main(void) {
   EXPECT(cudamem_destroy(pool) == CUDAMEM_STATUS_IN_USE);
   null_arguments();
   sized_structs();
+  the_first_options_are_read_no_further_than_their_size();
+  slack_and_sleep();
   the_hooks_use_the_shared_allocator();
   threads();
   a_forked_child_is_refused();

@@ -7,8 +7,10 @@ pub mod child;
 pub mod executor;
 pub mod imaging;
 pub mod kernels;
+pub mod least_limit;
 #[cfg(target_os = "linux")]
 pub mod semaphore;
+pub mod usage_chart;
 
 use cudamem::{Capabilities, Device};
 

@@ -2,6 +2,7 @@
 
 use super::error::{counting, io_error};
 use super::io::{read_directly, read_fully, report};
+use super::reader::ReaderAt;
 use super::ring::Linear;
 use super::slices::upload_through;
 use super::{Transfer, TransferError};
@@ -9,14 +10,14 @@ use crate::bytemuck::Pod;
 use crate::memory::{Kind, ViewMut};
 use crate::{Error, ErrorKind, Result, Stream};
 use std::fs::File;
-use std::io::{self, Read};
 
 impl Transfer {
     /// Fills `to` with the bytes of `file` from `offset` on, read by all the threads at once.
     ///
     /// `progress` gets the number of bytes queued so far, on the calling thread; its panic becomes
     /// an error. A file that is too short is refused before anything moves. The file's cursor is
-    /// not used, and moves only on Windows. For a pipe, use [`upload_from`](Self::upload_from).
+    /// not used, and moves only on Windows. It may have been opened with `O_DIRECT`, whatever the
+    /// offset and length. For a pipe, use [`upload_from`](Self::upload_from).
     pub fn upload_file<'a, T: Pod, K: Kind>(
         &self,
         stream: &Stream,
@@ -26,10 +27,8 @@ impl Transfer {
         mut progress: impl FnMut(usize),
     ) -> Result<(), TransferError> {
         let mut to = to.into().into_bytes();
-        let reader_at = |start: usize| ReaderAt {
-            file,
-            offset: offset + start as u64,
-        };
+        let reader = ReaderAt::new(file, offset);
+        let reader_at = |start| reader.skipping(start);
         counting(|moved| {
             self.router.check_context(stream)?;
             check_holds(file, offset, to.len())?;
@@ -70,26 +69,4 @@ fn check_holds(file: &File, offset: u64, bytes: usize) -> Result<()> {
         "{bytes} bytes from offset {offset} do not fit in a file of {len}; pass a shorter view"
     );
     Err(Error::new(ErrorKind::OutOfBounds, message))
-}
-
-struct ReaderAt<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl Read for ReaderAt<'_> {
-    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let count = std::os::unix::fs::FileExt::read_at(self.file, room, self.offset);
-        #[cfg(windows)]
-        let count = std::os::windows::fs::FileExt::seek_read(self.file, room, self.offset);
-        let count = count.map_err(|error| match error.kind() {
-            io::ErrorKind::NotSeekable => {
-                io::Error::new(error.kind(), "the file has no offsets; use `upload_from`")
-            }
-            _ => error,
-        })?;
-        self.offset += count as u64;
-        Ok(count)
-    }
 }

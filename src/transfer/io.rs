@@ -113,7 +113,7 @@ pub(super) fn read_directly<K: Kind>(
 pub(super) fn read_fully(reader: &mut impl Read, room: &mut [u8]) -> (usize, Result<()>) {
     let mut count = 0;
     let outcome = repeat("the reader", room.len(), &mut count, ended_early, |done| {
-        reader.read(&mut room[done..])
+        reader.read(&mut room[done..]).map_err(explain_refusal)
     });
     (count, outcome)
 }
@@ -126,6 +126,17 @@ fn write_fully(writer: &mut impl Write, bytes: &[u8], moved: &mut usize) -> Resu
     });
     *moved += count;
     outcome
+}
+
+/// The system's own words do not say which argument it refuses.
+fn explain_refusal(error: io::Error) -> io::Error {
+    match (error.kind(), error.raw_os_error()) {
+        (io::ErrorKind::InvalidInput, Some(_)) => io::Error::new(
+            error.kind(),
+            format!("{error}; for a file that was opened with O_DIRECT, use `upload_file`"),
+        ),
+        _ => error,
+    }
 }
 
 fn ended_early() -> io::Error {

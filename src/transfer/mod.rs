@@ -24,6 +24,7 @@ mod options;
 mod owned;
 mod pieces;
 mod pinned;
+mod reader;
 mod ring;
 mod route;
 mod slices;
@@ -44,7 +45,8 @@ use std::fmt;
 /// for another's stream: two get staging memory, and the rest use the driver's path meanwhile.
 /// No call can be part of a capture.
 ///
-/// Making one and dropping one both **wait for the whole device**. Dropping joins its threads.
+/// Dropping one **waits for the whole device**, and joins its threads. The first scatter or gather
+/// waits for the device too, as it loads a kernel.
 pub struct Transfer {
     // The threads go first, so that they do not outlive a release that is put off.
     crew: crew::Crew,
@@ -59,17 +61,16 @@ impl Transfer {
         Self::with_options(context, &TransferOptions::new())
     }
 
-    /// Starts the threads, pins the staging memory and loads the kernel that places pieces.
+    /// Starts the threads, and pins the staging memory.
     pub fn with_options(context: &impl AsContext, options: &TransferOptions) -> Result<Self> {
         let context = context.as_context()?;
         context.driver().check_usable()?;
         let settings = options.resolve(context)?;
-        let kernel = pieces::PieceKernel::load(context)?;
         let (crew, leads) = crew::Crew::start(settings.threads - 1, options::RINGS)?;
         Ok(Self {
             crew,
             router: route::Router::new(context, settings, leads)?,
-            kernel,
+            kernel: pieces::PieceKernel::new(context),
             slots: owned::Slots::default(),
         })
     }

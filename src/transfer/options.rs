@@ -6,9 +6,10 @@ use crate::{Attribute, Context, Error, ErrorKind, Result};
 /// How many calls can be staged at once.
 pub(super) const RINGS: usize = 2;
 
-const PAGE: usize = 4096;
+/// Slots are multiples of this.
+const SLOT_UNIT: usize = 4096;
 const DEFAULT_STAGING: usize = 64 << 20;
-const LEAST_STAGING: usize = RINGS * SLOTS * PAGE;
+const LEAST_STAGING: usize = RINGS * SLOTS * SLOT_UNIT;
 /// Keeps offsets within a slot far below the 32 bits that the kernel has for them.
 const MOST_STAGING: usize = 1 << 30;
 /// This many threads fill a PCIe 5 link; more would only take cores from the program.
@@ -41,7 +42,8 @@ impl TransferOptions {
         self
     }
 
-    /// The most pinned memory to hold, from 64 KiB to 1 GiB. The default is 64 MiB.
+    /// The most pinned memory to hold, from 64 KiB to 1 GiB. The default is 64 MiB, or less
+    /// where the system will not pin that much.
     pub fn staging_bytes(mut self, bytes: usize) -> Self {
         self.staging_bytes = Some(bytes);
         self
@@ -77,7 +79,8 @@ impl TransferOptions {
         };
         Ok(Settings {
             threads,
-            slot_bytes: staging / LEAST_STAGING * PAGE,
+            slot_bytes: staging / LEAST_STAGING * SLOT_UNIT,
+            may_shrink: self.staging_bytes.is_none(),
             direct_below,
         })
     }
@@ -87,14 +90,24 @@ impl TransferOptions {
 #[derive(Clone, Copy)]
 pub(super) struct Settings {
     pub(super) threads: usize,
-    /// A whole number of pages.
     pub(super) slot_bytes: usize,
+    /// Whether the user has left the size of the slots to us.
+    may_shrink: bool,
     pub(super) direct_below: usize,
 }
 
 impl Settings {
     pub(super) fn staging_bytes(&self) -> usize {
         RINGS * SLOTS * self.slot_bytes
+    }
+
+    /// The settings to try when the system will not pin this much. They ask for far less, so that the
+    /// program can still pin some memory of its own.
+    pub(super) fn smaller(self) -> Option<Self> {
+        (self.may_shrink && self.slot_bytes > SLOT_UNIT).then(|| Self {
+            slot_bytes: (self.slot_bytes / 8).next_multiple_of(SLOT_UNIT),
+            ..self
+        })
     }
 }
 

@@ -5,10 +5,9 @@
 
 use super::bulk::{self, Stores};
 use super::crew::Lead;
-use super::pinned::alloc_pinned;
 use super::tuner::Tuner;
 use crate::memory::{Buffer, Pinned, ViewMut};
-use crate::{Context, Result, Stream};
+use crate::{Result, Stream};
 use std::ops::Range;
 
 pub(super) const SLOTS: usize = 8;
@@ -81,19 +80,19 @@ impl Slots {
 }
 
 impl Ring {
-    pub(super) fn new(context: &Context, slot_bytes: usize, lead: Lead) -> Result<Self> {
+    pub(super) fn new(memory: Buffer<u8, Pinned>, lead: Lead) -> Self {
         let slots = Slots {
-            memory: alloc_pinned(context, SLOTS * slot_bytes)?,
-            slot_bytes,
+            slot_bytes: memory.len() / SLOTS,
+            memory,
             first: 0,
             next: 0,
             used: SLOTS,
         };
-        Ok(Self {
+        Self {
             slots,
             lead,
             tuner: Tuner::new(bulk::can_cache()),
-        })
+        }
     }
 
     pub(super) fn slot_bytes(&self) -> usize {

@@ -5,7 +5,8 @@
 
 use super::crew::Lead;
 use super::options::Settings;
-use super::ring::Ring;
+use super::pinned::alloc_pinned;
+use super::ring::{Ring, SLOTS};
 use crate::memory::pointer::{MemoryType, Pointer};
 use crate::memory::{Kind, Pinned};
 use crate::{Context, Error, ErrorKind, Result, Stream};
@@ -24,12 +25,30 @@ pub(super) struct Router {
 }
 
 impl Router {
-    pub(super) fn new(context: &Context, settings: Settings, leads: Vec<Lead>) -> Result<Self> {
-        let ring = |lead| Ring::new(context, settings.slot_bytes, lead).map(Mutex::new);
+    pub(super) fn new(context: &Context, mut settings: Settings, leads: Vec<Lead>) -> Result<Self> {
+        let staging = loop {
+            let pin = |_| alloc_pinned(context, SLOTS * settings.slot_bytes);
+            match (
+                (0..leads.len()).map(pin).collect::<Result<Vec<_>>>(),
+                settings.smaller(),
+            ) {
+                (Ok(staging), _) => break staging,
+                (Err(error), Some(smaller)) if error.kind() == ErrorKind::OutOfMemory => {
+                    settings = smaller
+                }
+                (Err(error), _) => {
+                    let bytes = settings.staging_bytes();
+                    return Err(error.context(format_args!(
+                        "pinning {bytes} bytes of staging memory, which `TransferOptions::staging_bytes` can lower"
+                    )));
+                }
+            }
+        };
+        let ring = |(memory, lead)| Mutex::new(Ring::new(memory, lead));
         Ok(Self {
             context: context.clone(),
             settings,
-            rings: leads.into_iter().map(ring).collect::<Result<_>>()?,
+            rings: staging.into_iter().zip(leads).map(ring).collect(),
         })
     }
 

@@ -194,3 +194,31 @@ fn the_suite_leaks_nothing_if_the_wait_for_an_untracked_fill_fails() {
         run(None).windows(2).position(is_that_wait).unwrap() + 1,
     ));
 }
+
+#[test]
+fn the_sub_allocator_keeps_streams_independent_unless_it_has_no_room_to() {
+    on_gpu_with(Capabilities::STREAM_MEMORY_OPS, |gpu| {
+        let suite = |options| {
+            Ok::<_, cudamem::Error>(Suite::new(SubAllocator::new(&gpu.device, &options)?))
+        };
+        let report = suite(SubAllocatorOptions::new())?
+            .also(Property::IndependentStreams)
+            .run()?;
+        assert!(report.to_string().contains("IndependentStreams: passed"));
+        let tight = suite(SubAllocatorOptions::new().size_limit(MIB))?;
+        let error = tight.check(Property::IndependentStreams).unwrap_err();
+        assert!(
+            error.to_string().contains("waited for another stream"),
+            "{error}"
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn the_sub_allocator_conforms_with_no_slack_at_all() {
+    on_gpu(|gpu| {
+        let options = SubAllocatorOptions::new().slack(0.0).size_limit(4 * LIMIT);
+        passes(Suite::new(SubAllocator::new(&gpu.device, &options)?).size_limit(4 * LIMIT))
+    });
+}

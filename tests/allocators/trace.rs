@@ -116,6 +116,8 @@ fn the_shipped_traces_open() {
         include_str!("../../traces/gpt2_train.trace"),
         include_str!("../../traces/resnet50_train.trace"),
         include_str!("../../traces/llama_generate.trace"),
+        include_str!("../../traces/lora_checkpointed.trace"),
+        include_str!("../../traces/serving.trace"),
     ] {
         let trace: Trace = text.parse().unwrap();
         assert_eq!(trace.events().len(), text.lines().count());

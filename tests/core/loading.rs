@@ -1,7 +1,6 @@
 //! Choosing and opening the driver, with stand-ins for `libcuda` on the library path.
 
-use crate::process::rerun;
-use crate::support::skip;
+use crate::support::{rerun, skip};
 use cudamem::Driver;
 use std::path::Path;
 use std::process::Command;

@@ -4,24 +4,7 @@ use crate::support::*;
 use cudamem::memory::pool::{Pool, PoolOptions};
 use cudamem::memory::{Buffer, device, pinned};
 use cudamem::{Capabilities, Driver, Stream};
-use std::process::{Command, Output};
 use std::sync::{Barrier, Mutex};
-
-const IS_CHILD: &str = "CUDAMEM_TEST_CHILD";
-
-/// Runs the current test again, alone in a new process. In that process it returns `None`.
-pub fn rerun(prepare: impl FnOnce(&mut Command) -> &mut Command) -> Option<Output> {
-    if std::env::var_os(IS_CHILD).is_some() {
-        return None;
-    }
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args([
-        "--exact",
-        "--nocapture",
-        std::thread::current().name().unwrap(),
-    ]);
-    Some(prepare(command.env(IS_CHILD, "1")).output().unwrap())
-}
 
 #[test]
 fn owners_in_statics_and_thread_locals_do_not_disturb_exit() {

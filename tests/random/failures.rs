@@ -90,6 +90,21 @@ fn each_call_through_the_adaptors() {
 }
 
 #[test]
+fn each_call_of_a_suspension() {
+    let steps = [
+        (Fill, 0, 0),
+        (Copy, 1, 1),
+        (Sleep, 0, 0),
+        (Kernel, 0, 0),
+        (Download, 0, 1),
+        (Fill, 0, 1),
+        (Copy, 0, 0),
+    ];
+    let sleep = |source| (Machine::Default, script((source, false), 0, &steps));
+    fail_each_call("sleep", [Source::Sub, Source::Growable].map(sleep));
+}
+
+#[test]
 fn each_call_of_the_fallbacks() {
     let cases = [
         (Machine::Jetson, Source::ManagedTightSub),

@@ -6,7 +6,7 @@ use cudamem::allocator::{AttachTo, ManagedVec};
 use cudamem::memory::managed::{self, Attachment};
 use cudamem::memory::pinned::Registration;
 use cudamem::memory::stream_ops::Flag;
-use cudamem::memory::virtual_memory::{GrowableBuffer, Mapping};
+use cudamem::memory::virtual_memory::{Contents, GrowableBuffer, Mapping};
 use cudamem::memory::{Buffer, Kind, Managed, OnDevice, Pinned, View, ViewMut, async_ops};
 use cudamem::{Rejected, Result, Stream};
 use std::sync::Arc;
@@ -105,6 +105,11 @@ pub trait Owner: Lender {
     }
 
     fn attach(&mut self, _to: Attachment, _on: &Arc<Stream>) -> Option<Result<()>> {
+        None
+    }
+
+    /// Suspends and resumes the owner, with its contents.
+    fn sleep(&mut self) -> Option<Result<()>> {
         None
     }
 
@@ -207,6 +212,12 @@ impl<K: AnyKind> Owner for Buffer<u32, K> {
 }
 
 impl<K: AnyKind> Owner for GrowableBuffer<u32, K> {
+    fn sleep(&mut self) -> Option<Result<()>> {
+        let buffer = (self as &mut dyn std::any::Any).downcast_mut::<GrowableBuffer<u32>>()?;
+        let suspended = buffer.suspend(Contents::Saved);
+        Some(suspended.and(buffer.resume()))
+    }
+
     fn resize(&mut self, len: usize, _: u32) -> Option<Result<Cell>> {
         let resized = match len < self.len() {
             true => self.truncate(len),

@@ -28,6 +28,8 @@ weighted! {
         SubOfSlabs: 24,
         /// A sub-allocator with so little room that it must reuse busy blocks, and trim.
         TightSub: 24,
+        /// One with no slack and blocks of a few pages, so that its pieces move.
+        MovingSub: 16,
         Async: 24,
         Pool: 24,
         Everyday: 8,
@@ -111,7 +113,9 @@ weighted! {
         Free: 3,
         FreeOnStream: 5,
         Forget: 2,
-        Trim: 1,
+        Trim: 2,
+        /// Suspends an allocator for the next steps, or a growable buffer for a moment.
+        Sleep: 2,
         DropStream: 6,
         ForgetStream: 1,
         TakeFence: 3,

@@ -193,6 +193,12 @@ impl Site {
             Sub | SubOfSlabs | TightSub | Async | Pool | Everyday | Plain => {
                 self.buffer(self.on_device(source.0)?, source, stream, len)?
             }
+            MovingSub => self.buffer(
+                self.on_device(MovingSub)?,
+                (MovingSub, false),
+                stream,
+                (1 + len % 9) * 3 * MIB / 16,
+            )?,
             PinnedSub | PinnedTightSub | PinnedPool | PinnedPlain => {
                 self.buffer(self.pinned(source.0)?, source, stream, len)?
             }
@@ -265,6 +271,9 @@ impl Site {
         let context = &self.context;
         match source {
             Source::Sub => self.shared(source, || SubAllocator::new(context, &roomy())),
+            Source::MovingSub => self.shared(source, || {
+                SubAllocator::new(context, &SubAllocatorOptions::new().slack(0.0))
+            }),
             Source::SubOfSlabs => self.shared(source, || {
                 SubAllocator::with_upstream(DeviceAllocator::new(context)?, &roomy())
             }),
@@ -341,6 +350,14 @@ impl Site {
             Entry::Vacant(entry) => &**entry.insert(Arc::new(make()?)),
         };
         Ok(kept.downcast_ref::<A>().unwrap().clone())
+    }
+
+    /// The source's allocator, if it has been made and can be suspended.
+    pub fn sleeper(&self, source: Source) -> Option<SubAllocator> {
+        let allocators = self.allocators.lock().unwrap();
+        let kept: &dyn Any = &**allocators.get(&(source, false))?;
+        let is_mapped = matches!(source, Source::Sub | Source::MovingSub);
+        kept.downcast_ref().filter(|_| is_mapped).cloned()
     }
 
     pub fn trim(&self, source: Source) -> Result<()> {

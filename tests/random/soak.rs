@@ -1,14 +1,14 @@
 //! Eight threads run random programs in one world, and the process must not grow.
 
 use crate::alone;
-use crate::program::{Program, Source};
+use crate::program::Program;
 use crate::programs::anchors;
 use crate::search::{runner, say, setting, watched};
 use crate::support::logger::{self, EVENTS};
-use crate::support::{MIB, on_gpu};
+use crate::support::{MIB, on_gpu, process_bytes};
 use crate::world::{Tally, World};
+use cudamem::Result;
 use cudamem::memory::pool;
-use cudamem::{Result, Stream};
 use proptest::strategy::{Strategy, ValueTree};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::process::Command;
@@ -57,7 +57,7 @@ const GAUGES: &[Gauge] = &[
     Gauge {
         name: "resident",
         slack: 64 * MIB,
-        read: |_| resident_bytes(),
+        read: |_| Some(process_bytes("VmRSS:")),
     },
     Gauge {
         name: "allocators",
@@ -85,14 +85,6 @@ const GAUGES: &[Gauge] = &[
     },
 ];
 
-fn resident_bytes() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))?;
-    Some(line.split_whitespace().next()?.parse::<usize>().ok()? << 10)
-}
-
 /// What the allocators and the default pool hold. The driver's free memory would also count what
 /// other processes do.
 fn held_bytes(world: &World<'_>) -> Result<usize> {
@@ -113,27 +105,6 @@ fn device_bytes_of_this_process() -> Option<usize> {
     let text = String::from_utf8(output.stdout).ok()?;
     let mebibytes = text.lines().find_map(|line| line.strip_prefix(&ours))?;
     Some(mebibytes.trim().parse::<usize>().ok()? * MIB)
-}
-
-/// A sub-allocator makes an arena for each new stream, up to a limit that takes long to reach by chance.
-fn warm_up(world: &World<'_>) -> Result<()> {
-    use Source::*;
-    let site = &world.sites[0];
-    let device = [Sub, SubOfSlabs, TightSub, Service];
-    let host = [
-        PinnedSub,
-        PinnedTightSub,
-        PinnedService,
-        ManagedSub,
-        ManagedTightSub,
-    ];
-    for _ in 0..256 {
-        let stream: Stream = site.context.stream()?;
-        for &source in device.iter().chain(&host) {
-            site.allocate((source, false), &stream, 1)?;
-        }
-    }
-    Ok(())
 }
 
 fn run_round(world: &World<'_>, next: &AtomicU64, time: Duration) {
@@ -160,7 +131,6 @@ fn eight_threads_keep_memory_events_and_descriptors_flat() {
         let mut world = World::new(vec![gpu.device.primary_context()?.clone()], &tally)?;
         world.is_shared = true;
         let kept = anchors(&world)?;
-        warm_up(&world)?;
         let mut rounds = Vec::new();
         watched(|programs| {
             for _ in 0..ROUNDS {

@@ -217,7 +217,7 @@ impl Run<'_> {
             ErrorKind::Unsupported => {
                 matches!(
                     action,
-                    Allocate | Prefetch | Discard | Attach | Split | MakeFlags
+                    Allocate | Prefetch | Discard | Attach | Split | MakeFlags | Sleep
                 )
             }
             ErrorKind::InUse => {
@@ -231,9 +231,10 @@ impl Run<'_> {
                 };
                 action == MakeFlags && program.sources.iter().any(is_pooled)
             }
+            ErrorKind::Suspended => has(Sleep),
             ErrorKind::Discarded => has(Discard),
             ErrorKind::Unreachable => world.sites.len() > 1,
-            ErrorKind::Capture => action == SynchronizeContext && has(Capture),
+            ErrorKind::Capture => matches!(action, SynchronizeContext | Sleep) && has(Capture),
             _ => false,
         }
     }

@@ -63,3 +63,31 @@ fn neither_records_nor_held_memory_grow_over_a_hundred_replays() {
         })
     });
 }
+
+#[test]
+fn records_do_not_grow_with_streams_that_have_ended() {
+    simulated(Profile::default(), |gpu, simulator| {
+        with_each_source(gpu, &defaults(), |allocator| {
+            let (mut random, mut live) = (Random(1), Vec::new());
+            let mut requests = |count| {
+                for _ in 0..count {
+                    let stream = gpu.stream();
+                    drop(allocator.alloc::<u8>(&stream, random.size(21))?);
+                    stream.synchronize()?;
+                    live.push(stream);
+                    if live.len() > 8 {
+                        live.swap_remove(random.below(8));
+                    }
+                    simulator.clear_calls();
+                }
+                Ok::<_, cudamem::Error>(HOST_BYTES.get())
+            };
+            let (start, early, late) = (requests(0)?, requests(1000)?, requests(4000)?);
+            assert!(
+                early - start < 400 << 10 && late - early < 100 << 10,
+                "{start} {early} {late}"
+            );
+            Ok(())
+        })
+    });
+}

@@ -1,6 +1,6 @@
 //! Dividing and joining blocks.
 
-use crate::support::{MIB, calls_of, on_gpu, simulated};
+use crate::support::{MIB, calls_of, on_gpu, on_gpu_with, simulated};
 use crate::{Random, defaults, give, take, with_each_source};
 use cudamem::allocator::SubAllocator;
 use cudamem::memory::device::DeviceAllocator;
@@ -64,14 +64,12 @@ fn random_blocks_never_overlap_and_all_memory_can_be_given_back() {
 
 #[test]
 fn freed_blocks_join_into_one_whichever_streams_had_them() {
-    crate::support::on_gpu_with(Capabilities::VIRTUAL_MEMORY, |gpu| {
+    on_gpu_with(Capabilities::VIRTUAL_MEMORY, |gpu| {
         let streams = gpu.streams::<4>();
-        let allocator = SubAllocator::new(&gpu.device, &defaults())?;
+        let allocator = SubAllocator::new(&gpu.device, &defaults().size_limit(64 * MIB))?;
         for count in 1..=streams.len() {
             churn(&allocator, &streams[..count], 10 + count as u64, false)?;
-            let held = allocator.statistics().held();
-            drop(allocator.alloc::<u8>(&streams[0], held)?);
-            assert_eq!(allocator.statistics().held(), held);
+            drop(allocator.alloc::<u8>(&streams[0], 64 * MIB)?);
         }
         Ok(())
     });
@@ -154,14 +152,14 @@ fn the_tightest_hole_is_used_and_the_end_of_the_memory_last() {
     on_gpu(|gpu| {
         let stream = gpu.device.stream()?;
         let upstream = DeviceAllocator::new(&gpu.device)?;
-        let allocator = SubAllocator::with_upstream(upstream, &defaults().growth(8 * MIB))?;
+        let allocator = SubAllocator::with_upstream(upstream, &defaults().growth(16 * MIB))?;
         // The holes are of one class. The largest is freed first, which puts it past a quick search.
         let sizes = [5, 1, 2, 3, 4].map(|units| MIB + 256 * units);
         let mut holes = Vec::new();
         let mut walls = Vec::new();
         for size in sizes {
             holes.push(take(&allocator, &stream, size)?);
-            walls.push(take(&allocator, &stream, 256)?);
+            walls.push(take(&allocator, &stream, MIB)?);
         }
         // The end is a tighter fit for a MiB than any hole.
         let rest = allocator.statistics().held() - allocator.statistics().used();
@@ -175,7 +173,35 @@ fn the_tightest_hole_is_used_and_the_end_of_the_memory_last() {
             assert_eq!(block.address(), addresses[hole], "{size} bytes");
             walls.push(block);
         }
-        assert_eq!(allocator.statistics().held(), 8 * MIB);
+        assert_eq!(allocator.statistics().held(), 16 * MIB);
         (walls.into_iter()).try_for_each(|block| give(&allocator, &stream, block))
+    });
+}
+
+#[test]
+fn a_hole_that_fits_is_found_behind_thousands_that_are_slightly_too_small() {
+    simulated(Profile::default(), |gpu, _| {
+        let (stream, hole) = (gpu.stream(), 65536);
+        let allocator = SubAllocator::new(&gpu.device, &defaults().size_limit(256 * MIB))?;
+        let (mut walls, mut holes) = (
+            Vec::new(),
+            vec![allocator.alloc::<u8>(&stream, hole + 256)?],
+        );
+        while let (Ok(wall), Ok(next)) = (
+            allocator.alloc::<u8>(&stream, 256),
+            allocator.alloc::<u8>(&stream, hole),
+        ) {
+            walls.push(wall);
+            holes.push(next);
+        }
+        // The one that fits is freed first, which puts it behind thousands of others.
+        let (fitting, last) = (holes[0].as_raw(), holes.pop());
+        assert!(holes.len() > 3000);
+        drop(holes);
+        let all =
+            Vec::from_iter((0..).map_while(|_| allocator.alloc::<u8>(&stream, hole + 256).ok()));
+        assert!(all.iter().any(|buffer| buffer.as_raw() == fitting));
+        drop(last);
+        Ok(())
     });
 }

@@ -134,3 +134,31 @@ fn whole_managed_blocks_are_given_back_before_memory_runs_out() {
         Ok(())
     });
 }
+
+/// One staging buffer at a time, each a little longer than the last.
+#[test]
+fn outgrown_slabs_go_back_whether_or_not_their_copies_are_over() {
+    fn check<K: HostKind>(gpu: &Gpu, allocator: SubAllocator<K>, waits: bool) -> Result<()> {
+        let (streams, mut target) = (gpu.streams::<2>(), device::alloc::<u8>(&gpu.device, 8)?);
+        for (size, stream) in (20..=48).step_by(4).zip(streams.iter().cycle()) {
+            stream.copy(
+                &mut target,
+                allocator.alloc::<u8>(stream, size * MIB)?.slice(..8),
+            )?;
+            if waits {
+                stream.synchronize()?;
+            }
+        }
+        let held = allocator.statistics().peak_held();
+        assert!(held <= if waits { 2 } else { 4 } * 48 * MIB, "{held}");
+        Ok(())
+    }
+    for waits in [true, false] {
+        simulated(Profile::default(), |gpu, _| {
+            check(gpu, SubAllocator::pinned(&gpu.device, &defaults())?, waits)
+        });
+        simulated(Profile::jetson(), |gpu, _| {
+            check(gpu, SubAllocator::managed(&gpu.device, &defaults())?, waits)
+        });
+    }
+}

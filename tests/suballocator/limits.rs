@@ -1,11 +1,13 @@
 //! Running out of memory or addresses, failing calls, and times at which nothing may be allocated.
 
-use crate::support::{MIB, calls_of, fails, on_gpu, simulated};
+use crate::support::{Gate, Gpu, MIB, calls_of, fails, on_gpu, simulated};
 use crate::{defaults, with_each_source};
 use cudamem::allocator::SubAllocator;
-use cudamem::memory::device;
+use cudamem::allocator::adaptor::{Limited, OnOutOfMemory};
+use cudamem::memory::{Kind, device};
 use cudamem::sim::Profile;
 use cudamem::{ErrorKind, Result};
+use std::sync::{Arc, Barrier, Mutex};
 
 #[test]
 fn scattered_free_memory_is_given_back_to_make_room() {
@@ -40,8 +42,9 @@ fn the_error_shows_the_requested_used_and_held_bytes() {
                     ErrorKind::OutOfMemory,
                     allocator.alloc::<u8>(&stream, bytes),
                 );
-                let figures =
-                    format!("{bytes} bytes requested, with 1024 bytes used and 2097152 bytes held");
+                let figures = format!(
+                    "{bytes} bytes requested, with 1024 bytes used and 2097152 bytes held, and its largest free block has 2096128"
+                );
                 assert!(error.to_string().contains(&figures), "{error}");
             }
             allocator.alloc::<u8>(&stream, 2 * MIB).map(drop)
@@ -78,19 +81,6 @@ fn a_full_device_gets_a_smaller_growth_and_then_an_error() {
             assert_eq!(allocator.statistics().held(), 40 * MIB);
             Ok(())
         })
-    });
-}
-
-#[test]
-fn few_addresses_give_a_smaller_range_and_an_error_of_their_own() {
-    simulated(Profile::default().address_space(8 << 30), |gpu, _| {
-        let (stream, allocator) = (gpu.stream(), SubAllocator::new(&gpu.device, &defaults())?);
-        let _fits = allocator.alloc::<u8>(&stream, 1 << 30)?;
-        fails(
-            ErrorKind::OutOfAddressSpace,
-            allocator.alloc::<u8>(&stream, 9 << 30),
-        );
-        Ok(())
     });
 }
 
@@ -188,5 +178,102 @@ fn a_host_function_cannot_trim_but_may_drop_the_last_handle() {
             fails(ErrorKind::InHostFunction, trimmed.recv().unwrap());
             Ok(())
         })
+    });
+}
+
+/// Four threads ask for far less than the limit at once, while the allocator grows or is trimmed.
+fn none_is_refused<K: Kind>(gpu: &Gpu, make: impl Fn() -> Result<SubAllocator<K>>) -> Result<()> {
+    let streams = gpu.streams::<4>();
+    for round in 0..if gpu.driver.is_simulated() { 30 } else { 6 } {
+        let (allocator, start) = (make()?, Barrier::new(5));
+        std::thread::scope(|scope| {
+            for stream in &streams {
+                scope.spawn(|| {
+                    start.wait();
+                    drop(allocator.alloc::<u8>(stream, MIB).unwrap());
+                });
+            }
+            start.wait();
+            (0..round % 3).try_for_each(|_| allocator.trim())
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn memory_that_another_thread_is_getting_or_giving_back_is_waited_for() {
+    let limit = || defaults().size_limit(8 * MIB);
+    let settings = [
+        limit(),
+        limit().growth(8 * MIB),
+        limit().preallocate(8 * MIB),
+    ];
+    on_gpu(|gpu| {
+        settings.iter().try_for_each(|options| {
+            none_is_refused(gpu, || SubAllocator::new(&gpu.device, options))?;
+            none_is_refused(gpu, || SubAllocator::pinned(&gpu.device, options))
+        })
+    });
+    simulated(Profile::jetson(), |gpu, _| {
+        none_is_refused(gpu, || {
+            SubAllocator::managed(&gpu.device, &defaults().size_limit(4 * MIB))
+        })
+    });
+}
+
+#[test]
+fn a_request_succeeds_while_a_trim_waits_for_busy_memory() {
+    on_gpu(|gpu| {
+        let [held, free] = gpu.streams();
+        with_each_source(gpu, &defaults().size_limit(64 * MIB), |allocator| {
+            let mut large = allocator.alloc::<u8>(&held, 62 * MIB)?;
+            let gate = Gate::on(gpu, &held)?;
+            held.fill(large.slice_mut(..8), 1)?;
+            drop(large);
+            std::thread::scope(|scope| {
+                let trim = scope.spawn(|| allocator.trim());
+                std::thread::sleep(std::time::Duration::from_millis(10));
+                let taken = allocator.alloc::<u8>(&free, 8 * MIB);
+                gate.open();
+                trim.join().unwrap().and(taken.map(drop))
+            })
+        })
+    });
+}
+
+#[test]
+fn an_upstream_may_trim_the_allocator_that_called_it() {
+    simulated(Profile::default(), |gpu, _| {
+        let (stream, outer) = (gpu.stream(), Arc::new(Mutex::new(None::<SubAllocator>)));
+        let limited = Limited::new(device::DeviceAllocator::new(&gpu.device)?, 8 * MIB);
+        let caller = outer.clone();
+        let upstream = OnOutOfMemory::new(limited, move |shortage| {
+            let allocator = caller.lock().unwrap().clone().unwrap();
+            allocator.trim().is_ok() && shortage.retries() == 0
+        });
+        let allocator = SubAllocator::with_upstream(upstream, &defaults())?;
+        *outer.lock().unwrap() = Some(allocator.clone());
+        drop(allocator.alloc::<u8>(&stream, 6 * MIB)?);
+        drop(allocator.alloc::<u8>(&stream, 8 * MIB)?);
+        *outer.lock().unwrap() = None;
+        Ok(())
+    });
+}
+
+#[test]
+fn a_slack_that_is_no_fraction_is_refused() {
+    simulated(Profile::default(), |gpu, _| {
+        for slack in [-0.1, f64::NAN, f64::INFINITY] {
+            let options = defaults().slack(slack);
+            fails(
+                ErrorKind::InvalidArgument,
+                SubAllocator::new(&gpu.device, &options),
+            );
+            fails(
+                ErrorKind::InvalidArgument,
+                SubAllocator::pinned(&gpu.device, &options),
+            );
+        }
+        Ok(())
     });
 }

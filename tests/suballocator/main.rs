@@ -1,12 +1,17 @@
 //! The sub-allocator.
 
+mod addresses;
 mod bookkeeping;
 mod fit;
 mod host;
 mod limits;
+mod moves;
+mod peers;
+mod sleep;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
+mod working_sets;
 
 use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
 use cudamem::memory::device::DeviceAllocator;

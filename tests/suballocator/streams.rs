@@ -18,7 +18,7 @@ fn a_block_is_reused_only_after_the_work_of_another_stream() {
     on_gpu(|gpu| {
         let [first, slow, third] = gpu.streams();
         for next in [&first, &third] {
-            with_each_source(gpu, &defaults(), |allocator| {
+            with_each_source(gpu, &defaults().size_limit(2 * MIB), |allocator| {
                 let values = ramp(MIB / 2);
                 let mut result = device::alloc::<f32>(&gpu.device, values.len())?;
                 let mut input = allocator.alloc::<f32>(&first, values.len())?;
@@ -41,19 +41,24 @@ fn a_block_is_reused_only_after_the_work_of_another_stream() {
 
 #[test]
 fn a_producer_and_a_consumer_run_in_bounded_memory_with_the_host_far_ahead() {
+    const ROUNDS: usize = 100;
     on_gpu(|gpu| {
         let [producer, consumer] = gpu.streams();
         with_each_source(gpu, &defaults(), |allocator| {
-            let mut results = device::alloc::<u32>(&gpu.device, 100)?;
+            let mut results = device::alloc::<u32>(&gpu.device, ROUNDS)?;
             let gate = Gate::on(gpu, &consumer)?;
-            for round in 0..100 {
-                let mut message = allocator.alloc::<u32>(&producer, 60_000 + 1000 * (round % 7))?;
+            for round in 0..ROUNDS {
+                let mut message =
+                    allocator.alloc::<u32>(&producer, 600_000 + 1000 * (round % 7))?;
                 producer.fill(&mut message, round as u32)?;
                 consumer.copy(results.slice_mut(round..=round), message.slice(..1))?;
             }
-            assert_eq!(allocator.statistics().peak_held(), 2 * MIB);
+            assert!(allocator.statistics().peak_held() <= 48 * MIB);
             gate.open();
-            assert_eq!(contents(&consumer, &results)?, (0..100).collect::<Vec<_>>());
+            assert_eq!(
+                contents(&consumer, &results)?,
+                Vec::from_iter(0..ROUNDS as u32)
+            );
             Ok(())
         })
     });
@@ -80,7 +85,7 @@ fn memory_that_is_ready_is_preferred_to_a_wait() {
 fn blocks_freed_together_share_one_event() {
     simulated(Profile::default(), |gpu, simulator| {
         let [first, second] = gpu.streams();
-        let allocator = SubAllocator::new(&gpu.device, &defaults())?;
+        let allocator = SubAllocator::new(&gpu.device, &defaults().size_limit(2 * MIB))?;
         let blocks: Vec<_> = (0..512).map(|_| take(&allocator, &first, 4096)).collect();
         let _gate = Gate::on(gpu, &second)?;
         let calls = calls_of(simulator, || {

@@ -10,9 +10,11 @@ mod gate;
 #[path = "../../examples/support/kernels.rs"]
 pub mod kernels;
 pub mod logger;
+mod rerun;
 
 pub use executor::block_on;
 pub use gate::Gate;
+pub use rerun::*;
 
 use cudamem::sim::{Profile, Simulator};
 use cudamem::{Capabilities, Device, Driver, Error, ErrorKind, Result, Stream};

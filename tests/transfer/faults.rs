@@ -234,15 +234,21 @@ fn the_context_may_be_lost_at_any_call() {
 
 #[test]
 fn a_failed_construction_leaves_nothing_behind() {
-    for call in [
-        "cuModuleLoadDataEx",
-        "cuModuleGetFunction",
-        "cuMemAllocHost",
-    ] {
+    simulated(Profile::default(), |gpu, simulator| {
+        simulator.fail_call("cuMemAllocHost", UNKNOWN);
+        assert_eq!(small(gpu).unwrap_err().call(), Some("cuMemAllocHost"));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_kernel_that_failed_to_load_is_loaded_by_the_next_call() {
+    for call in ["cuModuleLoadDataEx", "cuModuleGetFunction"] {
         simulated(Profile::default(), |gpu, simulator| {
+            let transfer = small(gpu)?;
             simulator.fail_call(call, UNKNOWN);
-            assert_eq!(small(gpu).unwrap_err().call(), Some(call));
-            Ok(())
+            assert_eq!(load_kernel(gpu, &transfer).unwrap_err().call(), Some(call));
+            load_kernel(gpu, &transfer)
         });
     }
 }

@@ -5,6 +5,7 @@
 mod support;
 
 mod faults;
+mod hosts;
 mod io;
 mod lifetime;
 mod ordering;

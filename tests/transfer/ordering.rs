@@ -49,6 +49,7 @@ fn the_source_is_free_on_return_and_other_streams_wait() {
     on_gpu(|gpu| {
         let ([first, second], transfer) = (gpu.streams(), small(gpu)?);
         let (mut source, mut buffer) = (noise(6 * SLOT, 1), blank(&first, 6 * SLOT)?);
+        load_kernel(gpu, &transfer)?;
         let gate = Gate::on(gpu, &first)?;
         let (front, back) = source.split_at(3 * SLOT);
         transfer.upload(&first, buffer.slice_mut(..3 * SLOT), front)?;

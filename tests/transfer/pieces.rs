@@ -115,10 +115,11 @@ fn a_piece_that_overlaps_or_does_not_fit_stops_all() {
 }
 
 #[test]
-fn a_thousand_pieces_take_a_few_launches_and_load_nothing() {
+fn a_thousand_pieces_take_a_few_launches_once_the_kernel_is_loaded() {
     simulated(Profile::default(), |gpu, simulator| {
         let (stream, transfer) = (gpu.stream(), Transfer::new(&gpu.device)?);
         let (source, mut buffer) = (noise(4000 * KIB, 1), blank(&stream, 8000 * KIB)?);
+        load_kernel(gpu, &transfer)?;
         let pieces = (0..).step_by(8 * KIB).zip(source.chunks(4 * KIB));
         let calls = calls_of(simulator, || {
             Ok(transfer.scatter(&stream, &mut buffer, pieces)?)

@@ -26,6 +26,13 @@ pub fn staging(gpu: &Gpu, threads: usize, bytes: usize) -> Result<Transfer> {
     Transfer::with_options(&gpu.device, &options.direct_below(0))
 }
 
+/// The first scatter waits for the whole device, so a test makes it before it holds a stream up.
+pub fn load_kernel(gpu: &Gpu, transfer: &Transfer) -> Result<()> {
+    let (stream, pieces) = (gpu.stream(), [(0, &[1_u8][..]), (2, &[1][..])]);
+    transfer.scatter(&stream, &mut blank(&stream, 4)?, pieces)?;
+    stream.synchronize()
+}
+
 /// Bytes without a period, so that a misplaced chunk shows.
 pub fn noise(len: usize, seed: u64) -> Vec<u8> {
     let mut words = vec![0_u64; len.div_ceil(8)];

@@ -3,7 +3,7 @@
 use crate::support::{Gate, MIB, fails, on_gpu_with, ramp, simulated};
 use crate::{CHUNK, on_gpu};
 use cudamem::memory::pointer::Pointer;
-use cudamem::memory::virtual_memory::{AccessRights, GrowableBuffer, PhysicalOptions};
+use cudamem::memory::virtual_memory::{AccessRights, Contents, GrowableBuffer, PhysicalOptions};
 use cudamem::memory::{Location, device};
 use cudamem::{Capabilities, Device, ErrorKind, Result, sim::Profile};
 
@@ -220,6 +220,57 @@ fn fills_of_any_shape_cross_from_one_growth_on_the_host_to_the_next() {
         let address = buffer.as_raw() + buffer.mapped_bytes() as u64;
         let second = Pointer::new(&gpu.device, address - 8)?.allocation()?;
         assert_eq!(second, address - buffer.mapped_bytes() as u64 / 2..address);
+        Ok(())
+    });
+}
+
+#[test]
+fn it_sleeps_with_or_without_its_contents_and_its_graphs_replay() {
+    on_gpu(|gpu| {
+        let (stream, values) = (gpu.stream(), ramp(2 * LEN + 3));
+        let mut buffer = growable(&gpu.device, LEN)?;
+        buffer.grow_to(values.len())?;
+        stream.upload(&mut buffer, &values)?;
+        let graph = stream
+            .capture(|s| s.fill(buffer.slice_mut(LEN - 1..=LEN), -1.0))?
+            .instantiate()?;
+        // SAFETY: the graph's memory is on the device, and no other thread has it.
+        let launch = || unsafe { graph.launch(&stream) };
+        for contents in [Contents::Saved, Contents::Dropped] {
+            buffer.suspend(contents)?;
+            assert!(buffer.is_suspended() && buffer.mapped_bytes() == 0);
+            for outcome in [
+                stream.fill(&mut buffer, 0.0),
+                launch(),
+                buffer.grow_to(9 * LEN),
+                buffer.truncate(0),
+            ] {
+                fails(ErrorKind::Suspended, outcome);
+            }
+            buffer.resume()?;
+            assert!(contents == Contents::Dropped || stream.to_vec(&buffer)? == values);
+            launch()?;
+            assert_eq!(stream.to_vec(buffer.slice(LEN - 1..=LEN))?, [-1.0; 2]);
+        }
+        drop(graph);
+        buffer.suspend(Contents::Saved)?;
+        Ok(buffer.free()?)
+    });
+}
+
+#[test]
+fn a_resume_without_room_loses_nothing_and_can_be_tried_again() {
+    simulated(Profile::default().memory(16 * MIB), |gpu, _| {
+        let (stream, mut buffer) = (gpu.stream(), growable(&gpu.device, LEN)?);
+        buffer.grow_to(6 * LEN)?;
+        stream.fill(&mut buffer, 7.0)?;
+        buffer.suspend(Contents::Saved)?;
+        let neighbour = device::alloc::<u8>(&gpu.device, 8 * MIB)?;
+        fails(ErrorKind::OutOfMemory, buffer.resume());
+        assert!(buffer.is_suspended() && buffer.mapped_bytes() == 0);
+        drop(neighbour);
+        buffer.resume()?;
+        assert!(stream.to_vec(&buffer)? == vec![7.0; 6 * LEN]);
         Ok(())
     });
 }

@@ -1,8 +1,10 @@
 //! The sub-allocator against RMM, PyTorch and the driver's pool. Each extra file is one more trace.
 
 mod alone;
+mod memory;
 mod peers;
 mod replay;
+mod streams;
 mod workload;
 
 use crate::chart::Chart;
@@ -18,6 +20,9 @@ const PAIRS: usize = 0;
 const THREADS: usize = 1;
 const FIRST_RANDOM: usize = 2;
 const FIRST_TRACE: usize = 4;
+
+/// A figure and its target.
+const BUFFER_PAIRS: (&str, f64) = ("pairs_buffer_vs_best_peer", 0.33);
 
 pub fn run(bench: &mut Bench) -> Result {
     let data = data_folder();
@@ -44,6 +49,29 @@ pub fn run(bench: &mut Bench) -> Result {
     };
     comparison.report(bench)?;
     comparison.chart().bars().save("allocators.svg")
+}
+
+/// The sub-allocator with many streams, in little memory, and waking up.
+pub fn at_scale(bench: &mut Bench) -> Result {
+    streams::run(bench)?;
+    let mut workloads = Workload::recorded(&data_folder().join("traces"), &bench.files)?;
+    memory::least(bench, &workloads)?;
+    let peers = Peers::build(&data_folder())?;
+    workloads.extend([peers.random_workload(4)?, peers.random_workload(256)?]);
+    memory::slack(bench, &workloads)?;
+    memory::resume(bench)?;
+
+    // Two figures are shared with other groups, which may have measured them.
+    if !bench.report.has(BUFFER_PAIRS.0) {
+        let pairs = [Workload::pairs("pairs of 4 KiB", 1, 4096)];
+        let best = best_of(&peers.time(&pairs)?, PAIRS, TIME).ok_or("no peer could run")?;
+        let ours = replay::time::<Buffer<u8>>(&bench.device, &pairs[PAIRS])?.nanoseconds;
+        (bench.report).figure(BUFFER_PAIRS.0, BUFFER_PAIRS.1, (ours, best), "ns");
+    }
+    if !bench.report.has("upload_64m_vs_pinned") {
+        crate::transfers::run(bench)?;
+    }
+    Ok(())
 }
 
 /// A trace, for another program to replay.
@@ -133,6 +161,7 @@ impl Comparison {
                 FIRST_RANDOM..end,
             ),
             ("pairs_vs_best_peer", 0.33, blocks, PAIRS..PAIRS + 1),
+            (BUFFER_PAIRS.0, BUFFER_PAIRS.1, buffers, PAIRS..PAIRS + 1),
             ("threads_vs_best_peer", 0.05, blocks, THREADS..THREADS + 1),
         ] {
             report.figure(name, at_most, self.worst(ours, rows, TIME)?, "ns");

@@ -6,7 +6,6 @@ mod sharing;
 mod tasks;
 
 use crate::{Bench, Result, wrapper};
-use cudamem::{Device, Stream};
 
 pub fn run(bench: &mut Bench) -> Result {
     wrapper::with_warm_pool(bench, |bench, bare| {
@@ -17,8 +16,4 @@ pub fn run(bench: &mut Bench) -> Result {
         tasks::run(bench)?;
         graphs::run(bench)
     })
-}
-
-fn streams(device: &Device, count: usize) -> cudamem::Result<Vec<Stream>> {
-    (0..count).map(|_| device.stream()).collect()
 }

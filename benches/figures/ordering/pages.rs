@@ -1,9 +1,8 @@
 //! Streams on their own scattered pages of one buffer.
 
-use super::streams;
 use crate::delay::Delay;
 use crate::measure::{Random, compare, time};
-use crate::{Bench, Result};
+use crate::{Bench, Result, streams};
 use cudamem::launch::Arg;
 use cudamem::memory::device;
 use std::cell::RefCell;

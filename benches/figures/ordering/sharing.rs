@@ -1,9 +1,8 @@
 //! Many threads on one stream, and many streams on one buffer.
 
-use super::streams;
 use crate::bare::Bare;
 use crate::measure::{compare, time, time_on_threads};
-use crate::{Bench, Result};
+use crate::{Bench, Result, streams};
 use cudamem::memory::{Buffer, async_ops, device};
 use cudamem::{Context, Stream};
 use std::sync::Mutex;

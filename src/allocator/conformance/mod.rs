@@ -14,6 +14,7 @@
 //! has under 2 MiB allocated at a time, and goes further only to reach a limit that you declare.
 
 mod capacity;
+mod independence;
 mod layout;
 mod streams;
 mod subject;
@@ -41,10 +42,13 @@ pub enum Property {
     OutOfMemory,
     /// What is freed is not lost.
     NoLeak,
+    /// Streams that share no buffer do not wait for each other. An allocator may do without this, so it is
+    /// checked only [on request](Suite::also).
+    IndependentStreams,
 }
 
 impl Property {
-    /// Every property, in the order in which they are checked.
+    /// Every property that an allocator must have, in the order in which they are checked.
     pub const ALL: &[Self] = &[
         Self::Alignment,
         Self::NoOverlap,
@@ -99,6 +103,7 @@ pub struct Suite<K: Kind = OnDevice> {
     subject: Subject<K>,
     size_limit: Option<usize>,
     gauge: Option<Box<Gauge>>,
+    properties: Vec<Property>,
 }
 
 impl<K: Kind> Suite<K> {
@@ -108,6 +113,7 @@ impl<K: Kind> Suite<K> {
             subject: Subject::new(Arc::new(allocator)),
             size_limit: None,
             gauge: None,
+            properties: Property::ALL.to_vec(),
         }
     }
 
@@ -127,9 +133,16 @@ impl<K: Kind> Suite<K> {
         self
     }
 
+    /// Has [`run`](Self::run) check an optional property too.
+    pub fn also(mut self, property: Property) -> Self {
+        (self.properties).extend((!self.properties.contains(&property)).then_some(property));
+        self
+    }
+
     /// Checks every property, and stops at the first that fails.
     pub fn run(&self) -> Result<Report> {
-        let outcomes = Property::ALL
+        let outcomes = self
+            .properties
             .iter()
             .map(|&property| Ok((property, self.check(property)?)));
         outcomes.collect::<Result<_>>().map(Report)
@@ -146,6 +159,7 @@ impl<K: Kind> Suite<K> {
             Property::TwoStreams => streams::two_streams(subject).map(passed),
             Property::Threads => threads::threads(subject).map(passed),
             Property::OutOfMemory => capacity::out_of_memory(subject, self.size_limit),
+            Property::IndependentStreams => independence::independent_streams(subject),
             Property::NoLeak => capacity::no_leak(subject, self.size_limit, self.gauge.as_deref()),
         };
         catch_unwind(AssertUnwindSafe(check))

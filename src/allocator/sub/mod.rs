@@ -295,7 +295,7 @@ unsafe impl<K: Kind> Allocator<K> for Lease<K> {
     // it is read back in wider pieces than it was written in, which stalls the processor.
     #[inline(always)]
     fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
-        stream.check_usable()?;
+        // A buffer has checked the stream, and so has the sub-allocator's own method.
         if let Blocks::Divided(arenas) = &self.0.blocks
             && let Some(block) = arenas.allocate_quickly(layout, stream)
         {
@@ -333,6 +333,7 @@ unsafe impl<K: Kind> Allocator<K> for SubAllocator<K> {
 
     #[inline(always)]
     fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+        stream.check_usable()?;
         self.0.lease.allocate(layout, stream)
     }
 

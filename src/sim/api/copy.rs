@@ -21,6 +21,13 @@ impl Operation for LinearCopy {
         [self.source.accesses(false), self.destination.accesses(true)].concat()
     }
 
+    fn remapped(&self, state: &State) -> Option<Arc<dyn Operation>> {
+        Some(Arc::new(Self {
+            destination: self.destination.remapped(state),
+            source: self.source.remapped(state),
+        }))
+    }
+
     fn run(&self, _call: &mut Call<'_>, _point: &Point) -> Progress {
         self.destination.copy_from(&self.source);
         Progress::Done

@@ -19,6 +19,13 @@ impl Operation for Fill {
         self.region.row_accesses(self.rows, true)
     }
 
+    fn remapped(&self, state: &State) -> Option<Arc<dyn Operation>> {
+        Some(Arc::new(Self {
+            region: self.region.remapped(state),
+            ..*self
+        }))
+    }
+
     fn run(&self, call: &mut Call<'_>, point: &Point) -> Progress {
         let allocation = self.region.allocation();
         if !call.is_attached_for(allocation, point.stamp.stream) {

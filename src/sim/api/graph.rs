@@ -176,7 +176,10 @@ impl Call<'_> {
             }
             let mut point = self.submit(stream, Arc::new(Wait(earlier)))?;
             for operation in &node.operations {
-                point = self.submit(stream, operation.clone())?;
+                let operation = operation
+                    .remapped(self)
+                    .unwrap_or_else(|| operation.clone());
+                point = self.submit(stream, operation)?;
             }
             ends.push(point.clock);
         }

@@ -81,6 +81,16 @@ impl Operation for ValueOperation {
         }]
     }
 
+    fn remapped(&self, state: &State) -> Option<Arc<dyn Operation>> {
+        let word = Region {
+            spans: [self.word.clone()].into(),
+        };
+        Some(Arc::new(Self {
+            word: word.remapped(state).spans.remove(0),
+            ..*self
+        }))
+    }
+
     fn run(&self, _call: &mut Call<'_>, _point: &Point) -> Progress {
         match self.condition {
             Some(condition) if !self.holds(condition) => return Progress::Blocked,

@@ -108,6 +108,18 @@ impl Operation for StridedCopy {
         .concat()
     }
 
+    fn remapped(&self, state: &State) -> Option<Arc<dyn Operation>> {
+        let side = |side: &Strided| Strided {
+            region: side.region.remapped(state),
+            ..*side
+        };
+        Some(Arc::new(Self {
+            destination: side(&self.destination),
+            source: side(&self.source),
+            size: self.size,
+        }))
+    }
+
     fn run(&self, _call: &mut Call<'_>, _point: &Point) -> Progress {
         self.move_bytes();
         Progress::Done

@@ -125,6 +125,19 @@ impl Region {
         ))))
     }
 
+    /// The same addresses, if they were unmapped and have been mapped again; otherwise as it is.
+    pub fn remapped(&self, state: &State) -> Self {
+        let is_unmapped =
+            |span: &Span| span.allocation.reservation.is_some() && span.allocation.status().freed;
+        let resolve = || {
+            Self::resolve(self.spans[0].address(), self.bytes(), |at| {
+                state.memory.find(at)
+            })
+        };
+        let remapped = self.spans.iter().any(is_unmapped).then(resolve);
+        remapped.flatten().unwrap_or_else(|| self.clone())
+    }
+
     /// The allocation in which it starts.
     pub fn allocation(&self) -> &Arc<Allocation> {
         &self.spans[0].allocation

@@ -34,6 +34,11 @@ pub(crate) trait Operation: std::any::Any + Send + Sync {
         Vec::new()
     }
 
+    /// The same operation on the memory that is mapped at its addresses now, for the launch of a graph.
+    fn remapped(&self, _state: &State) -> Option<Arc<dyn Operation>> {
+        None
+    }
+
     /// Work on other streams that must finish first.
     fn waits_for(&self) -> Option<&Clock> {
         None

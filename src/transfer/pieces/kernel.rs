@@ -4,11 +4,12 @@ use super::packing::{ALIGNMENT, ENTRY_BYTES, Packing};
 use crate::launch::{Arg, Kernel, Module, Shape};
 use crate::memory::{Pinned, View, ViewMut};
 use crate::{Context, Result, Stream};
+use std::sync::OnceLock;
 
 const NAME: &str = "cudamem_move_segments";
 const WARP: usize = 32;
 
-pub(in super::super) struct PieceKernel(Kernel);
+pub(in super::super) struct PieceKernel(OnceLock<Kernel>);
 
 /// The device memory that a packing was made for, and which way its bytes go.
 pub(super) enum Direction<'a> {
@@ -17,13 +18,21 @@ pub(super) enum Direction<'a> {
 }
 
 impl PieceKernel {
-    pub(in super::super) fn load(context: &Context) -> Result<Self> {
+    pub(in super::super) fn new(_context: &Context) -> Self {
         #[cfg(feature = "sim")]
-        if let Some(simulator) = context.driver().simulator() {
+        if let Some(simulator) = _context.driver().simulator() {
             simulator.register_kernel(NAME, twin);
         }
-        let module = Module::from_ptx(context, include_str!("kernel.ptx"))?;
-        module.kernel(NAME).map(Self)
+        Self(OnceLock::new())
+    }
+
+    /// The first call compiles the kernel, and waits for the whole device.
+    fn load(&self, stream: &Stream) -> Result<&Kernel> {
+        if let Some(kernel) = self.0.get() {
+            return Ok(kernel);
+        }
+        let kernel = Module::from_ptx(stream, include_str!("kernel.ptx"))?.kernel(NAME)?;
+        Ok(self.0.get_or_init(|| kernel))
     }
 
     /// Writes the chunk's table into `slot`, and queues the kernel.
@@ -63,7 +72,7 @@ impl PieceKernel {
         let shape = Shape::linear_in_blocks(segments.len() * WARP, 128);
         // SAFETY: these are the kernel's parameters, and it touches only the table and its segments,
         // which the caller's promise keeps within both views.
-        unsafe { stream.launch(&self.0, shape, &args) }
+        unsafe { stream.launch(self.load(stream)?, shape, &args) }
     }
 }
 

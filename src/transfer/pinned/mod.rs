@@ -4,6 +4,8 @@
 mod pages;
 #[cfg(target_os = "linux")]
 mod registered;
+#[cfg(target_os = "linux")]
+mod room;
 
 use crate::bytemuck::Pod;
 use crate::memory::pinned::PinnedAllocator;
@@ -25,6 +27,9 @@ pub fn alloc_pinned<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buff
 /// Blocks are zeroed, and rounded up to 2 MiB. Smaller ones come from the driver's plain call, and
 /// so do all on systems other than Linux and on devices that cannot register memory. Freeing a
 /// block **waits for the whole device**, so this suits a sub-allocator's upstream.
+///
+/// A block beyond the memory limit of the process's container gives
+/// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), before any page is touched.
 #[derive(Clone, Debug)]
 pub struct HugePageAllocator {
     plain: PinnedAllocator,
@@ -65,6 +70,12 @@ unsafe impl Allocator<Pinned> for HugePageAllocator {
     fn try_share(&self) -> Option<Arc<dyn Allocator<Pinned>>> {
         Some(Arc::new(self.clone()))
     }
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn page_size() -> usize {
+    // SAFETY: the call only reads a setting, which every system has.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// Hints that the untouched pages of `bytes` should be huge ones, which fault far less often.

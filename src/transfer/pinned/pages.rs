@@ -1,15 +1,33 @@
 //! Anonymous huge pages from the Linux kernel.
 
 use super::super::options::default_threads;
+use super::page_size;
 use std::alloc::Layout;
 use std::ffi::{c_int, c_ulong};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-pub(super) const HUGE_PAGE: usize = 2 << 20;
-/// The smallest page of any system, for where huge ones are not granted.
-const SMALL_PAGE: usize = 4096;
+/// Blocks are multiples of this, whatever the size of a huge page: that can be 512 MiB.
+pub(super) const STEP: usize = 2 << 20;
 /// With less than this to do, a thread costs more to start than it saves.
-const BYTES_PER_THREAD: usize = 2 * HUGE_PAGE;
+const BYTES_PER_THREAD: usize = 2 * STEP;
+
+/// The size of the system's transparent huge pages.
+fn huge_page() -> usize {
+    static SIZE: LazyLock<usize> = LazyLock::new(|| {
+        let text = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+        let size = text.ok().and_then(|text| text.trim().parse::<usize>().ok());
+        size.filter(|size| size.is_power_of_two()).unwrap_or(STEP)
+    });
+    *SIZE
+}
+
+/// The length and the alignment of the mapping for `layout`. What lies past its last huge page gets
+/// small ones.
+fn shape(layout: Layout, page: usize, huge_page: usize) -> Option<(usize, usize)> {
+    let len = layout.size().checked_next_multiple_of(STEP.max(page))?;
+    let largest_page = if len >= huge_page { huge_page } else { page };
+    Some((len, layout.align().max(largest_page).max(STEP)))
+}
 
 /// Zeroed pages, unmapped on drop.
 pub(super) struct Pages {
@@ -18,15 +36,14 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    /// Maps whole huge pages for `layout`; none if the system has no room.
+    /// Maps pages for `layout`; none if the system has no room.
     pub(super) fn map(layout: Layout) -> Option<Self> {
-        let layout = layout.align_to(HUGE_PAGE).ok()?;
-        let len = layout.size().next_multiple_of(HUGE_PAGE);
+        let (len, alignment) = shape(layout, page_size(), huge_page())?;
         // Mapping more than there is may succeed, and touching it would get the process killed.
-        if available_bytes().is_some_and(|available| len > available) {
+        if super::room::on_the_host().is_some_and(|room| len as u64 > room) {
             return None;
         }
-        let padded = len.checked_add(layout.align())?;
+        let padded = len.checked_add(alignment)?;
         let rights = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: this makes a new mapping, wherever there is room.
@@ -34,7 +51,7 @@ impl Pages {
         if base == libc::MAP_FAILED {
             return None;
         }
-        let before = base.addr().next_multiple_of(layout.align()) - base.addr();
+        let before = base.addr().next_multiple_of(alignment) - base.addr();
         // SAFETY: the three ranges divide the new mapping, at multiples of the page size.
         let pages = unsafe {
             let start = base.cast::<u8>().add(before);
@@ -96,7 +113,7 @@ impl Pages {
         let threads = default_threads().min(self.len / BYTES_PER_THREAD);
         // SAFETY: the pages are mapped, read as zeros, and are borrowed exclusively.
         let bytes = unsafe { std::slice::from_raw_parts_mut(self.start, self.len) };
-        let untouched = Mutex::new(bytes.chunks_mut(HUGE_PAGE));
+        let untouched = Mutex::new(bytes.chunks_mut(STEP));
         let next = || {
             untouched
                 .lock()
@@ -105,7 +122,7 @@ impl Pages {
         };
         let touch = || {
             while let Some(page) = next() {
-                for byte in page.iter_mut().step_by(SMALL_PAGE) {
+                for byte in page.iter_mut().step_by(page_size()) {
                     // SAFETY: this is a write through a reference.
                     unsafe { std::ptr::write_volatile(byte, 0) };
                 }
@@ -131,8 +148,8 @@ impl Drop for Pages {
 }
 
 pub(super) fn ask_for_huge_pages(bytes: &mut [u8]) {
-    let before = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-    let len = bytes.len().saturating_sub(before) / HUGE_PAGE * HUGE_PAGE;
+    let before = bytes.as_ptr().addr().wrapping_neg() % huge_page();
+    let len = bytes.len().saturating_sub(before) / huge_page() * huge_page();
     if len != 0 {
         // SAFETY: the range is whole pages within the slice, and the hint leaves their contents.
         unsafe {
@@ -145,14 +162,22 @@ pub(super) fn ask_for_huge_pages(bytes: &mut [u8]) {
     }
 }
 
-fn available_bytes() -> Option<usize> {
-    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let line = text
-        .lines()
-        .find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    line.split_whitespace()
-        .next()?
-        .parse::<usize>()
-        .ok()?
-        .checked_mul(1024)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_system_with_large_pages_wastes_no_more_memory() {
+        const MIB: usize = 1 << 20;
+        let shape = |size, page, huge| shape(Layout::array::<u8>(size).unwrap(), page, huge);
+        assert_eq!(shape(3 * MIB, 4096, 2 * MIB), Some((4 * MIB, 2 * MIB)));
+        assert_eq!(
+            shape(3 * MIB, 64 << 10, 512 * MIB),
+            Some((4 * MIB, 2 * MIB))
+        );
+        assert_eq!(
+            shape(513 * MIB, 64 << 10, 512 * MIB),
+            Some((514 * MIB, 512 * MIB))
+        );
+    }
 }

@@ -1,9 +1,9 @@
 //! Blocks made of pages of our own, registered with the driver.
 
-use super::pages::{HUGE_PAGE, Pages};
+use super::pages::{Pages, STEP};
 use crate::memory::Block;
 use crate::memory::pinned::{RegisterFlags, Registration};
-use crate::{Attribute, Capabilities, Context, Device, ErrorKind, Result};
+use crate::{Attribute, Capabilities, Context, Device, Error, ErrorKind, Result};
 use std::alloc::Layout;
 
 /// The plain allocator's tags are paddings, which are never this large.
@@ -12,7 +12,22 @@ pub(super) const TAG: u64 = u64::MAX;
 /// None where the plain call should be made instead, which also says best why it cannot be done.
 pub(super) fn allocate(context: &Context, layout: Layout) -> Result<Option<Block>> {
     context.driver().check_usable()?;
-    if layout.size() < HUGE_PAGE || !context.capabilities().contains(Capabilities::HOST_REGISTER) {
+    if layout.size() < STEP {
+        return Ok(None);
+    }
+    let (size, room) = (
+        layout.size().next_multiple_of(STEP),
+        super::room::in_the_container(),
+    );
+    if let Some(room) = room.filter(|&room| size as u64 > room) {
+        return Err(Error::new(
+            ErrorKind::OutOfMemory,
+            format_args!(
+                "{size} bytes cannot be pinned, as the container's memory limit leaves {room}; pin less, or raise the limit"
+            ),
+        ));
+    }
+    if !context.capabilities().contains(Capabilities::HOST_REGISTER) {
         return Ok(None);
     }
     let Some(mut pages) = Pages::map(layout) else {

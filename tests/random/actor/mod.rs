@@ -89,6 +89,7 @@ impl<'a> Actor<'a> {
             let inner = match step.action {
                 Action::Capture if capture.is_none() => 1 + step.choice(6),
                 Action::Threads if capture.is_none() && !self.is_forked => 2 + step.choice(20),
+                Action::Sleep if capture.is_none() => step.choice(4),
                 _ => 0,
             };
             let (inner, rest) = rest.split_at(inner.min(rest.len()));
@@ -115,6 +116,7 @@ impl<'a> Actor<'a> {
         match step.action {
             Capture | Threads if inner.is_empty() => Ok(false),
             Capture => self.capture(step, stream, inner),
+            Sleep => self.sleep(step, stream, inner),
             Threads => self.fork(step, inner),
             Launch => self.launch(step, stream),
             DropGraph => Ok(self.graphs[step.other % 2].take().is_some()),

@@ -5,6 +5,7 @@ use crate::model::{Outcome, Stop};
 use crate::owner::Lender;
 use crate::program::{LEGACY, SLOTS, Step};
 use cudamem::Stream;
+use cudamem::memory::virtual_memory::Contents;
 
 impl Actor<'_> {
     /// Makes the graph, and launches it once.
@@ -19,6 +20,31 @@ impl Actor<'_> {
         outcome?;
         self.graphs[step.other % 2] = Some((graph?.instantiate()?, effects));
         self.launch(step, stream)
+    }
+
+    /// Steps that need the suspended memory are refused, and all others go on.
+    pub(super) fn sleep(&mut self, step: &Step, stream: &Stream, steps: &[Step]) -> Done {
+        let (world, source) = (self.run.world, self.run.program.sources[step.source].0);
+        // It synchronizes the context, which would end a capture that another thread begins.
+        if self.is_forked || world.is_shared {
+            return Ok(false);
+        }
+        if let Some(Slot {
+            memory: Memory::Owned(owner),
+            ..
+        }) = &mut self.slots[step.slot]
+            && let Some(slept) = owner.sleep()
+        {
+            return Ok(slept.map(|()| true)?);
+        }
+        let Some(allocator) = world.site_of(stream.context()).sleeper(source) else {
+            return Ok(false);
+        };
+        let suspended = allocator.suspend(Contents::Saved);
+        let outcome = self.perform(steps);
+        let resumed = allocator.resume();
+        outcome?;
+        Ok(suspended.and(resumed).map(|()| true)?)
     }
 
     /// Each thread gets half of slot 0 to write, all of slot 1 to read, and two slots of its own.

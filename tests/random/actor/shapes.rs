@@ -175,7 +175,8 @@ fn copy_windows(
         _ => stream.copy_3d(to, from),
     };
     match copied {
-        Err(error) if !fits && error.kind() == ErrorKind::LengthMismatch => Ok(false),
+        // Either answer is sound for two empty windows.
+        Err(error) if effects.is_empty() && error.kind() == ErrorKind::LengthMismatch => Ok(false),
         Ok(()) if !fits => Err(Stop::Wrong("windows of different sizes were copied".into())),
         copied => Ok(copied.map(|()| true)?),
     }

@@ -65,7 +65,7 @@ impl Bins {
     }
 
     /// The smallest class above `bin` that has an entry.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_occupied(&self, bin: usize) -> Option<usize> {
         let word = bin / 64 % WORDS;
         let above = self.occupied[word] & (!1 << (bin % 64));

@@ -85,7 +85,7 @@ impl<K: Kind> Arenas<K> {
     #[inline(always)]
     pub(super) fn allocate_quickly(&self, layout: Layout, stream: &Stream) -> Option<Block> {
         let request = Request::new(layout);
-        if layout.size() == 0 || request.size > LARGEST || self.central.is_suspended() {
+        if layout.size() == 0 || request.size > LARGEST {
             return None;
         }
         let index = usize::from(self.hint(stream.id()).load(Relaxed));
@@ -143,6 +143,10 @@ impl<K: Kind> Arenas<K> {
     #[cold]
     fn post(&self, index: usize, zone: Zone, shelf: &mut Shelf) {
         shelf.post((index, zone), &mut lock(&self.roster));
+        // Only a detour notices a suspension. That empties every shelf, so the next free comes here.
+        if self.central.is_suspended() {
+            shelf.detours = shelf.detours.max(1);
+        }
     }
 
     /// Locks the arena of `stream`, of which `now` is a fence. It gets one if need be.

@@ -25,6 +25,7 @@ pub(super) type Own = Option<Fence>;
 
 /// Work that the owner queues now runs after all earlier use of the nodes that are free in `fit`.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Shelf {
     /// The bytes that are free or waiting.
     pub(super) spare: u64,

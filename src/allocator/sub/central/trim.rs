@@ -23,8 +23,11 @@ impl<K: Kind> Central<K> {
             .flat_map(|(.., pending)| pending.fences());
         let work = Pending::from_iter(idle.chain(moved.copied()));
         drop(state);
-        // Meanwhile the memory is still there for other threads. An error is met again below.
-        let _ = work.wait();
+        // Meanwhile the memory is still there for other threads. After a loss, some can still go.
+        match work.wait() {
+            Err(error) if error.kind() != ErrorKind::ContextLost => return Err(error),
+            _ => {}
+        }
         let released = self.release(|state| state.idle_pieces(0).map(|(range, _)| range).collect());
         let mut state = self.lock();
         let empty = state.supply.take_unused_addresses();
