@@ -25,7 +25,11 @@ fn reuse_follows_the_stream_that_each_hook_was_given() -> Result<()> {
     let context = unsafe {
         std::env::set_var("CUDAMEM_DRIVER", "sim");
         let mut shared = null_mut();
-        assert_eq!(cudamem_shared(0, null_mut(), &mut shared), Status::Ok);
+        let one_block = Options {
+            size_limit: SIZE,
+            ..Options::default()
+        };
+        assert_eq!(cudamem_shared(0, &one_block, &mut shared), Status::Ok);
         (*shared).pool().context()
     };
     let (slow, legacy) = (context.stream()?, context.legacy_stream()?);

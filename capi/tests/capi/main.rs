@@ -23,6 +23,12 @@ impl Pool {
         Ok(Self(Allocator::new(pool)))
     }
 
+    /// At its limit an allocator cannot grow, so it hands one stream's busy block to another.
+    fn limited(device: &Device, bytes: usize) -> Result<Self> {
+        let pool = SubAllocator::new(device, &SubAllocatorOptions::new().size_limit(bytes))?;
+        Ok(Self(Allocator::new(pool)))
+    }
+
     fn raw(&self) -> *mut Allocator {
         ptr::from_ref(&self.0).cast_mut()
     }

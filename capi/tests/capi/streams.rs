@@ -15,7 +15,7 @@ fn next_owner_waits(
     gpu: &Gpu,
     first: impl FnOnce(&Pool, Stream, &Stream) -> Result<*mut c_void>,
 ) -> Result<()> {
-    let (pool, [slow, next]) = (Pool::new(&gpu.device)?, gpu.streams());
+    let (pool, [slow, next]) = (Pool::limited(&gpu.device, SIZE)?, gpu.streams());
     let gate = Gate::on(gpu, &slow)?;
     gate.opening_during(|| {
         let freed = first(&pool, slow, &next)?;
@@ -71,7 +71,7 @@ fn a_free_follows_work_queued_after_a_recorded_use() {
 #[test]
 fn a_free_follows_each_of_three_streams() {
     simulated(Profile::default(), |gpu, _| {
-        let (pool, [first, second]) = (Pool::new(&gpu.device)?, gpu.streams());
+        let (pool, [first, second]) = (Pool::limited(&gpu.device, SIZE)?, gpu.streams());
         let legacy = first.context().legacy_stream()?;
         let users = [&first, &second, &*legacy];
         for (slow, next) in users.iter().flat_map(|slow| users.map(|next| (slow, next))) {
@@ -94,7 +94,8 @@ fn a_free_follows_each_of_three_streams() {
 #[test]
 fn threads_that_use_the_per_thread_handle_at_once_are_ordered_on_reuse() {
     simulated(Profile::default(), |gpu, _| {
-        let (pool, context) = (&Pool::new(&gpu.device)?, gpu.device.primary_context()?);
+        let pool = &Pool::limited(&gpu.device, 2 * SIZE)?;
+        let context = gpu.device.primary_context()?;
         let stream = context.per_thread_stream()?;
         std::thread::scope(|scope| {
             let (allocated, has_allocated) = mpsc::channel();
@@ -127,7 +128,8 @@ fn threads_that_use_the_per_thread_handle_at_once_are_ordered_on_reuse() {
 #[test]
 fn the_per_thread_handle_is_another_stream_on_each_thread() {
     on_gpu(|gpu| {
-        let (pool, context) = (Pool::new(&gpu.device)?, gpu.device.primary_context()?);
+        let pool = Pool::limited(&gpu.device, SIZE)?;
+        let context = gpu.device.primary_context()?;
         let use_once = |value: u8, check: bool| -> Result<()> {
             let stream = context.per_thread_stream()?;
             let block = pool.allocate(SIZE, stream.as_raw());
@@ -143,16 +145,14 @@ fn the_per_thread_handle_is_another_stream_on_each_thread() {
         for value in 2..6 {
             std::thread::scope(|scope| scope.spawn(|| use_once(value, false)).join().unwrap())?;
         }
-        use_once(6, true)?;
-        assert_eq!(pool.0.pool().statistics().peak_held(), SIZE);
-        Ok(())
+        use_once(6, true)
     });
 }
 
 #[test]
 fn rust_reuses_what_c_freed() {
     on_gpu(|gpu| {
-        let (pool, [stream]) = (Pool::new(&gpu.device)?, gpu.streams());
+        let (pool, [stream]) = (Pool::limited(&gpu.device, SIZE)?, gpu.streams());
         let legacy = stream.context().legacy_stream()?;
         let block = pool.allocate(SIZE, null_mut());
         fill(&legacy, block, 1)?;

@@ -4,7 +4,7 @@ use cudamem::memory::{Block, Foreign};
 use cudamem::{Result, Stream};
 use std::ffi::c_void;
 
-/// The allocator grows by this, so a second request can only reuse the first's memory or grow.
+/// One page, so that a limit of this size leaves room for one block.
 pub const SIZE: usize = 2 << 20;
 
 pub fn borrow(stream: &Stream, block: *mut c_void) -> Result<Foreign<u8>> {

@@ -452,9 +452,10 @@ mod tests {
         let allocator = SubAllocator::new(&gpu, &SubAllocatorOptions::new())?;
         let stream = gpu.stream()?;
         let one = || allocator.alloc::<u8>(&stream, 1);
-        let mut blocks: Vec<_> = (0..2 * MOST_NODES).map_while(|_| one().ok()).collect();
+        let mut blocks = Vec::new();
+        let refusal = (0..2 * MOST_NODES).find_map(|_| one().map(|it| blocks.push(it)).err());
         assert!((MOST_NODES - 8..MOST_NODES).contains(&blocks.len()));
-        assert_eq!(one().unwrap_err().kind(), ErrorKind::OutOfMemory);
+        assert_eq!(refusal.unwrap().kind(), ErrorKind::OutOfMemory);
         blocks.truncate(MOST_NODES / 2);
         one().map(drop)
     }
