@@ -275,6 +275,10 @@ impl Fit {
         let Node { before, after, .. } = *node;
         let is_free = |id| self.at(id).state == State::Free;
         let (joins_before, joins_after) = (is_free(before), is_free(after));
+        // A stream that works through one scratch block at a time always comes here.
+        if after == END && !joins_before {
+            return self.link(id, LAST_BIN);
+        }
         // Which neighbours are free is hard to predict, so all cases but one take the same steps.
         self.at_mut(STAND_IN).fence = fence;
         let before = select_unpredictable(joins_before, before, STAND_IN);
