@@ -34,3 +34,7 @@ pub use stream::{
 #[cfg(doctest)]
 #[doc = include_str!("../docs/migrating.md")]
 struct Migrating;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/buffers.md")]
+struct Buffers;

@@ -9,6 +9,7 @@ mod failures;
 mod items;
 mod migrating;
 mod project;
+mod replay;
 mod rows;
 mod runner;
 mod table;

@@ -57,6 +57,12 @@ impl Run {
         run
     }
 
+    pub fn arguments(mut self, arguments: &[&str]) -> Self {
+        self.command.args(arguments);
+        self.name += &format!(" {}", arguments.join(" "));
+        self
+    }
+
     pub fn with(mut self, variable: &str, value: &str) -> Self {
         self.command.env(variable, value);
         self.name += &format!(" {variable}={value}");

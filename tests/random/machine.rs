@@ -77,6 +77,7 @@ impl Machine {
             // The allocators go before the forgotten owners, and where they can with work queued.
             if program.has(Action::DropInHostFunction)
                 || program.has(Action::MakeFlags)
+                || program.has(Action::ShareFlags)
                 || (forgotten.is_empty() && program.reads_back)
             {
                 let settled = world.settle().or_else(|_| world.settle());

@@ -95,6 +95,8 @@ weighted! {
         CopyToScoped: 1,
         /// Two streams write such a slice, and a GPU may be lost before the end.
         ShareScoped: 2,
+        /// Two streams write flags, which are dropped and their memory used again, perhaps after a loss.
+        ShareFlags: 2,
         ToArray: 3,
         FromArray: 6,
         Prefetch: 3,

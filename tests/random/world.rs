@@ -217,7 +217,7 @@ impl Run<'_> {
             ErrorKind::Unsupported => {
                 matches!(
                     action,
-                    Allocate | Prefetch | Discard | Attach | Split | MakeFlags | Sleep
+                    Allocate | Prefetch | Discard | Attach | Split | MakeFlags | ShareFlags | Sleep
                 )
             }
             ErrorKind::InUse => {

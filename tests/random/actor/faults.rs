@@ -3,7 +3,7 @@
 use super::{Actor, Done};
 use crate::model::{Change, Effect, Place};
 use crate::owner::{Writing, typed};
-use crate::program::{LEGACY, Step};
+use crate::program::{LEGACY, Source, Step};
 use crate::support::OUT_OF_MEMORY;
 use cudamem::Stream;
 use cudamem::memory::pinned::{self, RegisterFlags};
@@ -52,6 +52,26 @@ impl Actor<'_> {
         if typed!(Writing(to) = to => stream.enqueue(|q| Ok(q.write(to).is_ok())))? {
             effects.push(Effect(model, Change::Fill(None)));
         }
+        Ok(true)
+    }
+
+    pub(super) fn share_flags(&mut self, step: &Step, stream: &Stream) -> Done {
+        let second = self.stream(step.other % LEGACY)?;
+        let site = self.run.world.site_of(second.context());
+        let allocate = || site.allocate((Source::PinnedSub, false), &second, 2);
+        let flags = allocate()?.into_flags([stream, &second])?;
+        if step.choice(2) == 0 {
+            self.lose_device();
+        }
+        drop(flags);
+        let mut next = allocate()?;
+        let Some(Writing::Pinned(mut next)) = next.writing() else {
+            return Ok(false);
+        };
+        next.reborrow().write()?.fill(5);
+        second.synchronize()?;
+        let expected = Place::new(vec![Some(5); 2]);
+        self.run.world.check(&expected, next.as_view().read()?)?;
         Ok(true)
     }
 

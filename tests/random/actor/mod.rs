@@ -123,6 +123,7 @@ impl<'a> Actor<'a> {
             DropFlags => Ok(self.flags.take().is_some()),
             LoseDevice => Ok(self.lose_device()),
             ShareScoped => self.share_scoped(step, stream),
+            ShareFlags => self.share_flags(step, stream),
             Allocate | Drop | DropInHostFunction | Free | FreeOnStream | Forget | Trim | Attach
             | Resize | Split | Duplicate | MakeFlags => self.change_owner(step, stream),
             DropStream | ForgetStream | TakeFence | RecordFence | StreamWaitsForFence
