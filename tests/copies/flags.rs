@@ -243,3 +243,22 @@ fn the_buffer_comes_back_once_nothing_uses_it() {
         Ok(())
     });
 }
+
+#[test]
+fn the_driver_refuses_flags_in_the_memory_of_a_pool() {
+    on_gpu_with(
+        Capabilities::STREAM_MEMORY_OPS | Capabilities::MEMORY_POOLS,
+        |gpu| {
+            let stream = gpu.stream();
+            let flag =
+                Flag::from_buffer(cudamem::memory::async_ops::zeros::<u32>(&stream, 1)?)?.remove(0);
+            fails(ErrorKind::InvalidArgument, stream.write_value(&flag, 1));
+            fails(
+                ErrorKind::InvalidArgument,
+                stream.wait_value(&flag, Condition::Equal(0)),
+            );
+            drop(flag);
+            stream.synchronize()
+        },
+    );
+}

@@ -129,6 +129,7 @@ impl State {
         require(address.is_multiple_of(bytes as u64))?;
         let mut region = self.region(address, bytes, "a stream memory operation")?;
         require(self.can_reach(&region, context, !waits))?;
+        require(region.spans[0].allocation.pool.is_none())?;
         Ok(ValueOperation {
             word: region.spans.remove(0),
             value,
