@@ -228,7 +228,7 @@ fn other_threads_allocate_while_one_waits_for_a_lent_stream_on_an_old_driver() {
             let loan = unsafe { lent.lend() }?;
             let (small, mut large) = (
                 allocator.alloc::<u8>(&third, 256)?,
-                allocator.alloc::<u8>(&loan, MIB + 1)?,
+                allocator.alloc::<u8>(loan, MIB + 1)?,
             );
             loan.fill(&mut large, 1)?;
             drop((large, small));

@@ -23,10 +23,10 @@ impl Replay {
         let graph = stream.capture(|capture| {
             buffers.iter_mut().try_for_each(|buffer| {
                 let view = buffer.view_mut();
-                // SAFETY: the kernel does not touch the buffer.
                 let view = if is_tracked {
                     view
                 } else {
+                    // SAFETY: the kernel does not touch the buffer.
                     unsafe { view.untracked() }
                 };
                 delay.on(capture, 0, Arg::write(view))

@@ -34,10 +34,10 @@ fn kernels(bench: &Bench, pages: usize, count: usize, microseconds: u64) -> Resu
                 let owner = launch / TURN % STREAMS;
                 let start = PAGE * (random.below(pages / STREAMS) * STREAMS + owner);
                 let page = cache.slice_mut(start..start + PAGE);
-                // SAFETY: the kernel does not touch the page.
                 let page = if is_tracked {
                     page
                 } else {
+                    // SAFETY: the kernel does not touch the page.
                     unsafe { page.untracked() }
                 };
                 delay.on(&streams[owner], microseconds, Arg::write(page))?;

@@ -79,10 +79,10 @@ impl Readers {
 
     fn read(&self, reader: usize, is_tracked: bool) -> Result {
         let ((stream, target), from) = (&self.readers[reader], self.constant.slice(..256));
-        // SAFETY: the buffer is never written, and each measurement ends with a synchronization.
         let from = if is_tracked {
             from
         } else {
+            // SAFETY: the buffer is never written, and each measurement ends with a synchronization.
             unsafe { from.untracked() }
         };
         stream.copy(&mut *target.lock().map_err(|_| "a thread panicked")?, from)?;
