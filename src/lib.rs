@@ -27,7 +27,7 @@ pub use device::{Attribute, Device, Notification, Subscription};
 pub use driver::{Driver, Version};
 pub use error::{Error, ErrorKind, Rejected, Result};
 pub use stream::{
-    BorrowedStream, Enqueue, Event, EventFlags, Fence, FenceFuture, LentStream, Pending,
+    BorrowedStream, Enqueue, Event, EventFlags, Fence, FenceFuture, Fork, LentStream, Pending,
     PendingFuture, PerThreadStream, Stream, StreamId,
 };
 
@@ -38,3 +38,7 @@ struct Migrating;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/buffers.md")]
 struct Buffers;
+
+#[cfg(all(doctest, feature = "allocator"))]
+#[doc = include_str!("../docs/graphs.md")]
+struct Graphs;

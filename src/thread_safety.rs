@@ -69,7 +69,10 @@ send_and_sync!(
 );
 
 send_and_sync!(
+    memory::graph::Capture,
     memory::graph::Graph,
+    memory::graph::GraphPool,
+    memory::graph::Serving,
     memory::graph::Executable,
     memory::graph::GraphBuffer<f32>,
     memory::graph::Node

@@ -1,5 +1,5 @@
 // Sums with CUB on streams that are destroyed while they still have work. Each reuses the memory
-// of the last, and often its handle.
+// of the last, as the limit leaves room for no more, and often its handle.
 #include <cub/device/device_reduce.cuh>
 #include <cudamem.hpp>
 
@@ -15,7 +15,9 @@ __global__ void fill_late(int* values, int count, int value, long long cycles) {
 int main() {
   constexpr int rounds = 6, count = 300'000;
   cudamem_allocator* pool;
-  MUST(cudamem_create(0, nullptr, &pool));
+  cudamem_options options = {sizeof options};
+  options.size_limit = 2 << 20;
+  MUST(cudamem_create(0, &options, &pool));
   int* sums;
   MUST(cudaMallocHost(&sums, rounds * sizeof(int)));
   cudaEvent_t done[rounds];

@@ -1,4 +1,6 @@
-"""CuPy on cudamem: reuse, order across streams, and failures as exceptions."""
+"""CuPy on cudamem: reuse, order across streams, a graph, and failures as exceptions."""
+
+import time
 
 import cudamem
 import cupy
@@ -44,17 +46,25 @@ def the_limit_raises() -> None:
         raise AssertionError("the limit was passed")
 
 
-def a_capture_is_refused() -> None:
+def a_graph_allocates() -> None:
+    values = cupy.arange(4)
+    # The kernels are compiled before the capture.
+    (values + 1) * 2
+    cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()
-        try:
-            cupy.empty(1)
-        except RuntimeError as error:
-            print("during a capture:", error)
-        else:
-            raise AssertionError("the graph got memory that it would not keep")
-        finally:
-            stream.end_capture()
+        result = (values + 1) * 2
+        graph = stream.end_capture()
+        values += 10
+        graph.launch()
+        assert result.tolist() == [22, 24, 26, 28]
+
+
+def wait_until_unused() -> None:
+    """The driver lets go of a graph's memory on a thread of its own."""
+    deadline = time.monotonic() + 5
+    while cudamem.statistics().used and time.monotonic() < deadline:
+        cudamem.trim()
 
 
 def main() -> None:
@@ -62,7 +72,8 @@ def main() -> None:
     cudamem.use_in_cupy()
     a_block_changes_streams_in_order()
     the_limit_raises()
-    a_capture_is_refused()
+    a_graph_allocates()
+    wait_until_unused()
     print(cudamem.statistics())
     assert cudamem.statistics().used == 0
     assert cupy.get_default_memory_pool().total_bytes() == 0

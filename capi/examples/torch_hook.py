@@ -1,4 +1,4 @@
-"""PyTorch on cudamem: `record_stream`, `empty_cache`, and failures as exceptions."""
+"""PyTorch on cudamem: `record_stream`, `empty_cache`, a graph, and failures as exceptions."""
 
 import cudamem
 import torch
@@ -35,19 +35,15 @@ def the_limit_raises() -> None:
         raise AssertionError("the limit was passed")
 
 
-def a_graph_works_unless_it_allocates() -> None:
-    counter, graph = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph()
-    counter.add_(1)
+def a_graph_allocates() -> None:
+    values, graph = torch.arange(4, device="cuda"), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        counter.add_(1)
-        try:
-            torch.empty(1, device="cuda")
-        except RuntimeError as error:
-            print("during a capture:", error)
-        else:
-            raise AssertionError("the graph got memory that it would not keep")
+        result = (values + 1) * 2
+    bystander = torch.full_like(values, 7)
+    values += 10
     graph.replay()
-    assert counter.item() == 2
+    assert result.tolist() == [22, 24, 26, 28]
+    assert bystander.tolist() == [7] * 4
 
 
 def main() -> None:
@@ -59,7 +55,7 @@ def main() -> None:
     print("after empty_cache:", cudamem.statistics())
     assert cudamem.statistics().held == 0
     the_limit_raises()
-    a_graph_works_unless_it_allocates()
+    a_graph_allocates()
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ typedef enum cudamem_status {
    */
   CUDAMEM_STATUS_NO_DEVICE = 4,
   /**
-   * The stream is being captured into a graph.
+   * The call cannot be made while a stream is being captured into a graph.
    */
   CUDAMEM_STATUS_CAPTURING = 5,
   /**
@@ -76,6 +76,11 @@ typedef enum cudamem_status {
  * A pool of one GPU's memory. Any thread may use it.
  */
 typedef struct cudamem_allocator cudamem_allocator;
+
+/**
+ * Lets graphs share the memory of their temporaries. Any thread may use it.
+ */
+typedef struct cudamem_graph_pool cudamem_graph_pool;
 
 /**
  * An allocator's memory at one moment, in bytes.
@@ -180,6 +185,9 @@ enum cudamem_status cudamem_destroy(struct cudamem_allocator *allocator);
  * Allocates `size` bytes with unspecified contents, aligned to 256, for work that is queued on
  * `stream` from now on. Zero bytes, like a failure, give a null pointer.
  *
+ * If `stream` is being captured, the graph keeps the memory until it and its executables are
+ * destroyed. Once the block is freed, only that capture and later ones of its pool reuse it.
+ *
  * # Safety
  *
  * Each pointer must be null or valid. `stream` may be destroyed once the call has returned.
@@ -202,6 +210,7 @@ enum cudamem_status cudamem_free(struct cudamem_allocator *allocator, void *poin
 /**
  * Notes that `stream` uses a block too, so that its free follows that stream's work as well.
  * The caller still makes `stream` wait for the allocating stream before it uses the block.
+ * If `stream` is being captured, the graph keeps the block, also after its free.
  *
  * # Safety
  *
@@ -210,6 +219,47 @@ enum cudamem_status cudamem_free(struct cudamem_allocator *allocator, void *poin
 enum cudamem_status cudamem_record_use(struct cudamem_allocator *allocator,
                                        void *pointer,
                                        cudamem_stream stream);
+
+/**
+ * Creates a pool, through which graphs share the memory of their temporaries. Their launches must
+ * not overlap.
+ *
+ * # Safety
+ *
+ * Each pointer must be null or valid.
+ */
+enum cudamem_status cudamem_graph_pool_create(struct cudamem_allocator *allocator,
+                                              struct cudamem_graph_pool **pool);
+
+/**
+ * Has the capture on `stream` allocate from `pool`, on all its streams. Call it after
+ * `cudaStreamBeginCapture`. A pool is in one capture at a time.
+ *
+ * # Safety
+ *
+ * Each pointer must be null or valid. `stream` may be destroyed once the call has returned.
+ */
+enum cudamem_status cudamem_graph_pool_begin(struct cudamem_allocator *allocator,
+                                             struct cudamem_graph_pool *pool,
+                                             cudamem_stream stream);
+
+/**
+ * Takes `pool` out of its capture. Call it next to `cudaStreamEndCapture`, also if that fails.
+ *
+ * # Safety
+ *
+ * `pool` must be null or valid.
+ */
+enum cudamem_status cudamem_graph_pool_end(struct cudamem_graph_pool *pool);
+
+/**
+ * Gives up `pool`. Its memory goes back to the allocator once its graphs are destroyed too.
+ *
+ * # Safety
+ *
+ * `pool` must be null, or from `cudamem_graph_pool_create` and in use by no other thread.
+ */
+enum cudamem_status cudamem_graph_pool_destroy(struct cudamem_graph_pool *pool);
 
 /**
  * Gives unused memory back to the driver, after waiting for the work that used it.

@@ -1,12 +1,13 @@
 //! A sub-allocator that is used through raw streams and pointers.
 
 use crate::blocks::{Blocks, Record, Users};
+use crate::graphs::KeptBlocks;
 use crate::lanes::Lanes;
-use crate::{CUDAMEM_LASTING_STREAMS, FullOptions};
+use crate::{CUDAMEM_LASTING_STREAMS, FullOptions, GraphPool};
 use cudamem::allocator::SubAllocator;
 use cudamem::memory::{Allocator as _, Block};
-use cudamem::sys::CUstream;
-use cudamem::{Device, Error, ErrorKind, Result};
+use cudamem::sys::{CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, CUstream};
+use cudamem::{Device, Error, ErrorKind, Result, Stream};
 use std::{alloc::Layout, fmt};
 
 /// What `cudaMalloc` gives.
@@ -17,6 +18,7 @@ pub struct Allocator {
     pool: SubAllocator,
     blocks: Blocks,
     lanes: Lanes,
+    kept: KeptBlocks,
 }
 
 impl Allocator {
@@ -35,6 +37,7 @@ impl Allocator {
         Self {
             pool,
             blocks: Blocks::default(),
+            kept: KeptBlocks::default(),
             lanes: Lanes::new(flags & CUDAMEM_LASTING_STREAMS != 0),
         }
     }
@@ -60,11 +63,36 @@ impl Allocator {
         })?;
         // SAFETY: the caller's promise.
         let (lane, stream) = unsafe { self.lanes.enter(self.pool.context(), stream) }?;
-        let block = self.pool.allocate(layout, stream)?;
-        let (address, size, tag) = (block.address(), block.size(), block.tag());
+        let (address, size, tag) = match self.pool.allocate(layout, stream) {
+            Ok(block) => (block.address(), block.size(), block.tag()),
+            Err(error) => self.allocate_in_capture(layout, stream, error)?,
+        };
         let users = Users::new(lane);
         (self.blocks.table(address)).insert(address, Record { size, tag, users });
         Ok(address)
+    }
+
+    /// Tries again after `error`, if that is because of a capture. Gives the address, size and tag.
+    #[cold]
+    fn allocate_in_capture(
+        &self,
+        layout: Layout,
+        stream: &Stream,
+        error: Error,
+    ) -> Result<(u64, usize, u64)> {
+        if error.kind() != ErrorKind::Capture {
+            return Err(error);
+        }
+        let block = (self.pool).allocate_in_capture(layout, &stream.capturing()?.ok_or(error)?)?;
+        Ok((block.address(), block.size(), block.tag()))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`allocate`](Self::allocate).
+    pub(crate) unsafe fn begin_pool(&self, pool: &GraphPool, stream: CUstream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        pool.begin(unsafe { self.lanes.enter(self.pool.context(), stream) }?.1)
     }
 
     /// # Safety
@@ -82,7 +110,7 @@ impl Allocator {
             // With a call of its own, the usual case keeps its fence in registers.
             match users.sole() {
                 Some(lane) => self.pool.deallocate(block, lane.as_ref().fence().into()),
-                None => self.pool.deallocate(block, users.into_pending()),
+                None => self.kept.free(&self.pool, block, users.into_pending()),
             }
         }
     }
@@ -93,10 +121,20 @@ impl Allocator {
     pub(crate) unsafe fn record_use(&self, address: u64, stream: CUstream) -> Result<()> {
         // SAFETY: the caller's promise.
         let (lane, stream) = unsafe { self.lanes.enter(self.pool.context(), stream) }?;
-        stream.check_usable()?;
+        let capture = match stream.capturing() {
+            // The legacy stream takes no work just now, but the block can wait for its earlier work.
+            Err(error) if error.status() == Some(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT as i32) => None,
+            capture => capture?,
+        };
         let mut table = self.blocks.table(address);
         let record = table.find(address).ok_or_else(|| unknown(address))?;
-        record.users.add(lane);
+        match capture {
+            None => record.users.add(lane),
+            Some(capture) => {
+                record.users.add_graph(lane);
+                capture.keep(self.kept.keep(&self.pool, address));
+            }
+        }
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! The functions of `cudamem.h`. Their comments become the header's.
 
 use crate::status::{guard, invalid};
-use crate::{Allocator, FullOptions, Options, Statistics, Status, process};
+use crate::{Allocator, FullOptions, GraphPool, Options, Statistics, Status, process};
 use cudamem::Result;
 use cudamem::memory::virtual_memory::Contents;
 use cudamem::sys::CUstream;
@@ -75,6 +75,9 @@ pub unsafe extern "C" fn cudamem_destroy(allocator: *mut Allocator) -> Status {
 /// Allocates `size` bytes with unspecified contents, aligned to 256, for work that is queued on
 /// `stream` from now on. Zero bytes, like a failure, give a null pointer.
 ///
+/// If `stream` is being captured, the graph keeps the memory until it and its executables are
+/// destroyed. Once the block is freed, only that capture and later ones of its pool reuse it.
+///
 /// # Safety
 ///
 /// Each pointer must be null or valid. `stream` may be destroyed once the call has returned.
@@ -107,6 +110,7 @@ pub unsafe extern "C" fn cudamem_free(allocator: *mut Allocator, pointer: *mut c
 
 /// Notes that `stream` uses a block too, so that its free follows that stream's work as well.
 /// The caller still makes `stream` wait for the allocating stream before it uses the block.
+/// If `stream` is being captured, the graph keeps the block, also after its free.
 ///
 /// # Safety
 ///
@@ -119,6 +123,73 @@ pub unsafe extern "C" fn cudamem_record_use(
 ) -> Status {
     // SAFETY: the caller's promise.
     guard(|| unsafe { borrow(allocator)?.record_use(pointer.addr() as u64, stream) })
+}
+
+/// Creates a pool, through which graphs share the memory of their temporaries. Their launches must
+/// not overlap.
+///
+/// # Safety
+///
+/// Each pointer must be null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_graph_pool_create(
+    allocator: *mut Allocator,
+    pool: *mut *mut GraphPool,
+) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        give(pool, || {
+            Ok(Box::into_raw(Box::new(GraphPool::new(
+                borrow(allocator)?.pool(),
+            )?)))
+        })
+    }
+}
+
+/// Has the capture on `stream` allocate from `pool`, on all its streams. Call it after
+/// `cudaStreamBeginCapture`. A pool is in one capture at a time.
+///
+/// # Safety
+///
+/// Each pointer must be null or valid. `stream` may be destroyed once the call has returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_graph_pool_begin(
+    allocator: *mut Allocator,
+    pool: *mut GraphPool,
+    stream: CUstream,
+) -> Status {
+    // SAFETY: the caller's promise.
+    guard(|| unsafe { borrow(allocator)?.begin_pool(pool.as_ref().ok_or_else(no_pool)?, stream) })
+}
+
+/// Takes `pool` out of its capture. Call it next to `cudaStreamEndCapture`, also if that fails.
+///
+/// # Safety
+///
+/// `pool` must be null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_graph_pool_end(pool: *mut GraphPool) -> Status {
+    // SAFETY: the caller's promise.
+    guard(|| unsafe { pool.as_ref() }.ok_or_else(no_pool)?.end())
+}
+
+/// Gives up `pool`. Its memory goes back to the allocator once its graphs are destroyed too.
+///
+/// # Safety
+///
+/// `pool` must be null, or from `cudamem_graph_pool_create` and in use by no other thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_graph_pool_destroy(pool: *mut GraphPool) -> Status {
+    guard(|| {
+        let pool = ptr::NonNull::new(pool).ok_or_else(no_pool)?;
+        // SAFETY: it is the box of `cudamem_graph_pool_create`, which the caller gives up.
+        drop(unsafe { Box::from_raw(pool.as_ptr()) });
+        Ok(())
+    })
+}
+
+fn no_pool() -> cudamem::Error {
+    invalid("the graph pool is null")
 }
 
 /// Gives unused memory back to the driver, after waiting for the work that used it.

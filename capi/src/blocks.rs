@@ -44,6 +44,12 @@ impl Users {
         }
     }
 
+    /// Makes the block's free take the path for several lanes, which looks for graphs that keep it.
+    pub(crate) fn add_graph(&mut self, lane: &Lane) {
+        self.add(lane);
+        self.more.get_or_insert_with(|| Box::new(Self::new(lane)));
+    }
+
     /// The lane, if there is only one.
     #[inline]
     pub(crate) fn sole(&self) -> Option<NonNull<Lane>> {

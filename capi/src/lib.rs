@@ -6,6 +6,7 @@
 mod allocator;
 mod api;
 mod blocks;
+mod graphs;
 #[cfg(unix)]
 mod hooks;
 mod lanes;
@@ -15,6 +16,7 @@ mod status;
 
 pub use allocator::Allocator;
 pub use api::*;
+pub use graphs::GraphPool;
 #[cfg(unix)]
 pub use hooks::*;
 pub use sized::{CUDAMEM_LASTING_STREAMS, CUDAMEM_RDMA, FullOptions, Options, Statistics};

@@ -21,7 +21,7 @@ pub enum Status {
     OutOfMemory = 3,
     /// There is no working driver, or no such GPU.
     NoDevice = 4,
-    /// The stream is being captured into a graph.
+    /// The call cannot be made while a stream is being captured into a graph.
     Capturing = 5,
     /// The allocator has blocks in use, or exists already with other options.
     InUse = 6,

@@ -1,16 +1,22 @@
 //! The everyday allocator.
 
+use super::sub::is_of_graph_pool;
+use super::{SubAllocator, SubAllocatorOptions};
 use crate::memory::device::DeviceAllocator;
+use crate::memory::graph::Capturing;
 use crate::memory::pool::{Pool, PoolOptions};
 use crate::memory::{Allocator, Block, Buffer};
 use crate::{AsContext, Capabilities, Context, Pending, Result, Stream};
 use bytemuck::Pod;
-use std::{alloc::Layout, fmt, sync::Arc};
+use std::sync::{Arc, OnceLock};
+use std::{alloc::Layout, fmt};
 
 /// Device memory from a stream-ordered pool of its own, which keeps what is freed for reuse.
 ///
 /// Where the driver or the device has no pools it uses `cuMemAlloc`, whose frees wait for the whole
 /// device; [`source`](Self::source) says which. Clones share the pool. Make one for each device.
+///
+/// What is allocated in a capture comes from a [`SubAllocator`] of its own, and not from the driver's pool.
 ///
 /// ```
 /// # let device = cudamem::Driver::from_env()?.device(0)?;
@@ -20,9 +26,15 @@ use std::{alloc::Layout, fmt, sync::Arc};
 /// # Ok::<(), cudamem::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct PoolAllocator(Chosen);
+pub struct PoolAllocator(Arc<Sources>);
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
+struct Sources {
+    chosen: Chosen,
+    for_graphs: OnceLock<SubAllocator>,
+}
+
+#[derive(Debug)]
 enum Chosen {
     Pool(Pool),
     Plain(DeviceAllocator),
@@ -48,7 +60,8 @@ impl PoolAllocator {
         } else {
             Chosen::Plain(DeviceAllocator::new(context)?)
         };
-        Ok(Self(chosen))
+        let for_graphs = OnceLock::new();
+        Ok(Self(Arc::new(Sources { chosen, for_graphs })))
     }
 
     /// Allocates `len` elements with unspecified contents, in the order of `stream`.
@@ -59,7 +72,7 @@ impl PoolAllocator {
 
     /// Which source was chosen.
     pub fn source(&self) -> PoolSource {
-        match self.0 {
+        match self.0.chosen {
             Chosen::Pool(_) => PoolSource::Pool,
             Chosen::Plain(_) => PoolSource::Plain,
         }
@@ -67,7 +80,7 @@ impl PoolAllocator {
 
     /// The pool, if there is one, for its statistics and settings.
     pub fn pool(&self) -> Option<&Pool> {
-        match &self.0 {
+        match &self.0.chosen {
             Chosen::Pool(pool) => Some(pool),
             Chosen::Plain(_) => None,
         }
@@ -76,8 +89,9 @@ impl PoolAllocator {
     /// Returns all unused memory to the system.
     ///
     /// It **waits for the device**, so that queued frees count; [`Pool::trim_to`] does not. Without
-    /// a pool nothing is kept, and it does nothing.
+    /// a pool, only what graphs have left is kept.
     pub fn trim(&self) -> Result<()> {
+        (self.0.for_graphs.get()).map_or(Ok(()), SubAllocator::trim)?;
         let Some(pool) = self.pool() else {
             return Ok(());
         };
@@ -87,14 +101,22 @@ impl PoolAllocator {
 
     #[inline]
     fn chosen(&self) -> &dyn Allocator {
-        match &self.0 {
+        match &self.0.chosen {
             Chosen::Pool(pool) => pool,
             Chosen::Plain(plain) => plain,
         }
     }
+
+    #[inline]
+    fn source_of(&self, block: &Block) -> &dyn Allocator {
+        match self.0.for_graphs.get() {
+            Some(for_graphs) if is_of_graph_pool(block) => for_graphs,
+            _ => self.chosen(),
+        }
+    }
 }
 
-// SAFETY: every call goes to the one allocator that was chosen at the start.
+// SAFETY: each block goes back to the allocator that gave it. The driver's tags are small paddings.
 unsafe impl Allocator for PoolAllocator {
     #[inline]
     fn context(&self) -> &Context {
@@ -106,16 +128,27 @@ unsafe impl Allocator for PoolAllocator {
         self.chosen().allocate(layout, stream)
     }
 
+    fn allocate_in_capture(&self, layout: Layout, capture: &Capturing<'_>) -> Result<Block> {
+        let for_graphs = match self.0.for_graphs.get() {
+            Some(for_graphs) => for_graphs,
+            None => {
+                let new = SubAllocator::new(self.context(), &SubAllocatorOptions::new())?;
+                self.0.for_graphs.get_or_init(|| new)
+            }
+        };
+        for_graphs.allocate_in_capture(layout, capture)
+    }
+
     #[inline]
     unsafe fn deallocate(&self, block: Block, pending: Pending) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.chosen().deallocate(block, pending) }
+        unsafe { self.source_of(&block).deallocate(block, pending) }
     }
 
     #[inline]
     unsafe fn deallocate_on(&self, block: Block, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.chosen().deallocate_on(block, stream) }
+        unsafe { self.source_of(&block).deallocate_on(block, stream) }
     }
 
     fn try_share(&self) -> Option<Arc<dyn Allocator>> {

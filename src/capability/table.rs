@@ -203,6 +203,12 @@ capabilities! {
     /// Allocation and free nodes in graphs.
     GRAPH_MEMORY = 39, "graph-owned memory":
         (11, 4) [graph_add_mem_alloc_node] [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED];
+    /// Sending a graph to the device ahead of its first launch.
+    GRAPH_UPLOAD = 46, "uploading a graph":
+        (11, 1) [graph_upload] [];
+    /// Work in another library's capture, and launching a graph in a capture.
+    CAPTURE_ACCESS = 47, "reaching the graph of a capture":
+        (11, 3) [stream_get_capture_info, stream_update_capture_dependencies, user_object_create] [];
     /// Graph nodes that write and wait for values.
     GRAPH_STREAM_OPS = 64, "a graph node of stream memory operations":
         (11, 7) [graph_add_batch_mem_op_node] [];

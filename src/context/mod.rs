@@ -103,6 +103,7 @@ impl Context {
                 driver: device.driver().clone(),
                 handle: Handle(raw),
                 origin: Mutex::new(origin),
+                captures: 0.into(),
             }),
             device: device.info.clone(),
             driver: device.driver().clone(),
@@ -134,6 +135,7 @@ impl Context {
             driver: driver.clone(),
             handle: Handle(raw),
             origin: Mutex::new(Origin::Borrowed),
+            captures: 0.into(),
         };
         // SAFETY: the call writes one handle.
         let device =

@@ -18,6 +18,8 @@ pub(crate) struct Native {
     pub(crate) driver: Driver,
     pub(super) handle: Handle<CUcontext>,
     pub(super) origin: Mutex<Origin>,
+    /// How many captures are known to be under way in the context.
+    pub(crate) captures: std::sync::atomic::AtomicUsize,
 }
 
 /// Keeps a context current on this thread, and restores the one before when dropped.

@@ -80,6 +80,14 @@ pub(crate) fn dispose<T: Release>(value: T) {
     }
 }
 
+/// As [`dispose`], on a thread that may not call the driver: the next synchronization does it.
+pub(crate) fn dispose_later<T: Release>(value: T) {
+    match value.process().is_gone() {
+        true => std::mem::forget(value),
+        false => defer(Box::new(value)),
+    }
+}
+
 /// Returns the value if it has to wait.
 #[inline]
 fn try_dispose<T: Release>(mut value: T) -> Option<T> {
@@ -144,9 +152,12 @@ impl Driver {
         }
     }
 
-    /// Releases and logs what was put off. The caller holds no lock.
+    /// Releases what could not be released when it was dropped, such as memory that another library's
+    /// graph has let go of. Each synchronization does so too.
+    ///
+    /// It may call any allocator, so the caller must hold none of their locks.
     #[inline]
-    pub(crate) fn release_deferred(&self) {
+    pub fn release_deferred(&self) {
         rank::expect_no_lock();
         if self.0.deferred.any.load(Relaxed) && self.check_usable().is_ok() {
             self.0.deferred.any.store(false, Relaxed);

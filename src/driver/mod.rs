@@ -15,8 +15,9 @@ pub(crate) use calls::output;
 pub(crate) use declaration::Declaration;
 #[cfg(unix)]
 pub(crate) use descriptor::descriptor;
-pub(crate) use dispose::{Release, Released, dispose, retry};
+pub(crate) use dispose::{Release, Released, dispose, dispose_later, retry};
 pub(crate) use logging::log_now;
+pub(crate) use relaxed::Relaxed;
 pub use version::Version;
 
 use crate::sync::{Mutex, rank};

@@ -16,9 +16,9 @@ pub(crate) struct Relaxed<'a> {
 impl Driver {
     /// Says that other code in this process may capture streams, ours included.
     ///
-    /// From then on, queueing work first asks the driver whether the stream is being captured, and
-    /// stream-ordered allocations and frees leave such captures intact, at a few tens of nanoseconds
-    /// each. Borrowing a foreign stream or context has the same effect.
+    /// From then on, queueing work first asks the driver whether the stream is being captured, so that
+    /// the graph can keep its memory alive. Other calls leave such captures intact, at a few tens of
+    /// nanoseconds each. Borrowing a foreign stream or context has the same effect.
     pub fn expect_foreign_captures(&self) {
         self.0.foreign_captures.store(true, Ordering::Relaxed);
     }

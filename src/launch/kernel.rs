@@ -3,7 +3,7 @@
 use super::{Arg, Module, Shape};
 use crate::driver::output;
 use crate::sys::{self, CUfunction, Handle, c_void};
-use crate::track::Access;
+use crate::track::{Access, User};
 use crate::{Error, Result, Stream};
 use smallvec::SmallVec;
 
@@ -100,7 +100,7 @@ impl Stream {
             .iter()
             .map(|arg| arg.words.as_ptr().cast_mut().cast())
             .collect();
-        self.submit(|q| {
+        self.submit_declaring(User::Opaque, |q| {
             q.access(kernel.module.region(), Access::Keep)?;
             for (region, access) in args.iter().flat_map(Arg::uses) {
                 q.access(region, access)?;

@@ -1,7 +1,8 @@
 //! The trait through which buffers get and return their memory.
 
+use super::graph::Capturing;
 use super::{Block, Kind, OnDevice};
-use crate::{Context, Pending, Result, Stream};
+use crate::{Context, Error, ErrorKind, Pending, Result, Stream};
 use std::{alloc::Layout, sync::Arc};
 
 /// A source of memory of kind `K`, for [`Buffer::new_in`](super::Buffer::new_in).
@@ -21,6 +22,10 @@ use std::{alloc::Layout, sync::Arc};
 ///   allocating stream runs after that work without a further wait.
 /// - Pinned and managed blocks hold initialised bytes once that work is complete.
 /// - On a device without concurrent managed access, a managed block is a whole allocation.
+/// - A block of [`allocate_in_capture`](Self::allocate_in_capture) stays valid after it is
+///   deallocated, and only captures of the same pool get its bytes, until that pool has
+///   [ended](super::graph::PoolEvent::Ends) and its work is complete. Such a block needs concurrent
+///   managed access to be managed. In a foreign capture, all earlier use outside the pool is complete.
 pub unsafe trait Allocator<K: Kind = OnDevice>: Send + Sync + 'static {
     /// The context that the memory belongs to; always the same one.
     fn context(&self) -> &Context;
@@ -31,6 +36,25 @@ pub unsafe trait Allocator<K: Kind = OnDevice>: Send + Sync + 'static {
     /// that asked for the buffer; a panic names that site too.
     #[track_caller]
     fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block>;
+
+    /// Gets memory for a graph, which uses it at each launch. By default it refuses, with
+    /// [`Capture`](ErrorKind::Capture); an allocator that wraps another opts in by passing the call on.
+    ///
+    /// The block goes back through [`deallocate`](Self::deallocate), often while the capture goes on. It can
+    /// then be given again where its pending work is [`ready_on`](Pending::ready_on) the capture's stream, and to
+    /// any later capture of the pool. The graph's launches wait for pending work that it comes with.
+    #[track_caller]
+    fn allocate_in_capture(&self, layout: Layout, capture: &Capturing<'_>) -> Result<Block> {
+        let _ = (layout, capture);
+        let name = std::any::type_name::<Self>();
+        Err(Error::new(
+            ErrorKind::Capture,
+            format_args!(
+                "`{name}` cannot allocate in a capture; allocate before it, or use an allocator \
+                 with graph pools, such as `SubAllocator`"
+            ),
+        ))
+    }
 
     /// Takes a block back, to be reused once `pending` is complete. After an error the block is
     /// still the caller's.
@@ -71,6 +95,10 @@ macro_rules! forwards {
             #[inline(always)]
             fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
                 (**self).allocate(layout, stream)
+            }
+
+            fn allocate_in_capture(&self, layout: Layout, capture: &Capturing<'_>) -> Result<Block> {
+                (**self).allocate_in_capture(layout, capture)
             }
 
             #[inline(always)]

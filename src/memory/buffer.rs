@@ -1,12 +1,13 @@
 //! The owner of a typed allocation.
 
+use super::allocated::Allocated;
 use super::block::layout_of;
 use super::{Allocator, Block, Kind, OnDevice, Span, lends_host_slices, lends_views};
 use crate::error::attempt;
-use crate::track::{Backing, Extent, RecordRef};
-use crate::{Context, Error, ErrorKind, Pending, Rejected, Result, Stream};
+use crate::track::RecordRef;
+use crate::{Error, ErrorKind, Rejected, Result, Stream};
 use bytemuck::Pod;
-use std::{alloc::Layout, any::Any, marker::PhantomData, sync::Arc};
+use std::{alloc::Layout, sync::Arc};
 
 /// Owns `len` elements of GPU-accessible memory of kind `K`, from any [`Allocator`].
 ///
@@ -24,6 +25,8 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     /// Allocates `len` elements from `allocator`, in the order of `stream`.
     ///
     /// Pass a clone of a [`Pool`](super::pool::Pool), or of an `Arc` around another allocator.
+    /// In a capture, the memory comes from its [pool](super::graph::GraphPool), if the allocator
+    /// [has that](Allocator::allocate_in_capture).
     #[inline]
     #[track_caller]
     pub fn new_in(allocator: impl Allocator<K>, stream: &Stream, len: usize) -> Result<Self> {
@@ -127,7 +130,8 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
 
     /// Gives up ownership. The block carries the work that may still be using it; the caller keeps
     /// the allocator alive, and deallocates it there. A [part](Self::into_parts) is no block of any
-    /// allocator, and gives [`Unsupported`](ErrorKind::Unsupported).
+    /// allocator, and gives [`Unsupported`](ErrorKind::Unsupported), as does a buffer that was
+    /// allocated in a capture.
     pub fn into_raw(self) -> Result<Block, Rejected<Self>> {
         attempt(self, |buffer| {
             let memory = &mut buffer.span.memory;
@@ -135,6 +139,7 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
                 let message = "a part of a buffer cannot be freed by itself, so it has no raw block; use `as_raw`";
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
+            memory.check_not_born_in_capture("a raw block")?;
             // SAFETY: the buffer is dropped on success.
             let pending = unsafe { memory.disown() }?;
             Ok(Block {
@@ -182,96 +187,4 @@ fn misaligned(alignment: usize) -> Error {
     let message =
         format!("the alignment must be a power of two that fits the size, not {alignment}");
     Error::new(ErrorKind::Misaligned, message)
-}
-
-struct Allocated<A, K> {
-    allocator: A,
-    extent: Extent,
-    tag: u64,
-    kind: PhantomData<K>,
-}
-
-impl<A: Allocator<K>, K: Kind> Allocated<A, K> {
-    /// Allocates, and makes the record. Unlike a block or a buffer, that is returned in registers.
-    #[inline]
-    #[track_caller]
-    fn obtain(allocator: A, layout: Layout, stream: &Stream) -> Result<RecordRef> {
-        // A closure would hide the call site from the allocator.
-        let block = if layout.size() == 0 {
-            Block::new(0, 0)
-        } else {
-            stream.check_same_driver(allocator.context(), "allocator")?;
-            stream.check_usable()?;
-            allocator.allocate(layout, stream)?
-        };
-        // SAFETY: the block comes from `allocator`.
-        Ok(unsafe { Self::adopt(allocator, block) })
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Buffer::from_raw`].
-    #[inline(always)]
-    unsafe fn adopt(allocator: A, block: Block) -> RecordRef {
-        let backing = Self {
-            allocator,
-            extent: block.extent,
-            tag: block.tag,
-            kind: PhantomData,
-        };
-        // SAFETY: the allocator's contract is that of `RecordRef::new`.
-        unsafe { RecordRef::new(block.extent_as::<K>(), &block.pending, backing) }
-    }
-
-    /// None for the empty block, which never came from the allocator.
-    #[inline]
-    fn block(&self) -> Option<Block> {
-        (self.extent.size != 0).then(|| Block {
-            extent: self.extent,
-            tag: self.tag,
-            pending: Pending::new(),
-        })
-    }
-}
-
-impl<A: Allocator<K>, K: Kind> Backing for Allocated<A, K> {
-    #[inline]
-    fn context(&self) -> &Context {
-        self.allocator.context()
-    }
-
-    #[inline(always)]
-    unsafe fn release(&mut self, pending: Pending) -> Result<()> {
-        match self.block() {
-            // SAFETY: the block came from this allocator, and the caller's promise covers its uses.
-            Some(block) => unsafe { self.allocator.deallocate(block, pending) },
-            None => Ok(()),
-        }
-    }
-
-    unsafe fn release_on(&mut self, stream: &Stream) -> Result<()> {
-        // SAFETY: as in `release`.
-        self.block().map_or(Ok(()), |block| unsafe {
-            self.allocator.deallocate_on(block, stream)
-        })
-    }
-
-    fn share_allocator(&self) -> Option<Box<dyn Any>> {
-        // Copies of copies would otherwise nest ever more pointers.
-        let is_shared = (&self.allocator as &dyn Any).downcast_ref::<Arc<dyn Allocator<K>>>();
-        let shared = is_shared.cloned().or_else(|| self.allocator.try_share())?;
-        Some(Box::new(shared))
-    }
-
-    fn tag(&self) -> Option<u64> {
-        Some(self.tag)
-    }
-
-    fn reuses_memory(&self) -> bool {
-        let driver_frees = |allocator: &dyn Any| {
-            allocator.is::<super::managed::ManagedAllocator>()
-                || allocator.is::<super::pool::Pool<K>>()
-        };
-        !driver_frees(&self.allocator)
-    }
 }

@@ -8,6 +8,7 @@
 //! | memory that moves between host and device by itself | [`managed`] |
 //! | memory at addresses that you lay out, or that grows in place | [`virtual_memory`] |
 
+mod allocated;
 mod allocator;
 pub mod array;
 pub mod async_ops;

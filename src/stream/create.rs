@@ -40,7 +40,7 @@ impl Context {
     #[doc(alias = "cuCtxSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         self.driver().check_usable()?;
-        if ContextStreams::of(self).has_captures() {
+        if super::capture::is_under_way_in(self.native()) {
             return Err(crate::Error::new(
                 crate::ErrorKind::Capture,
                 "waiting for the whole context would break a capture in it; synchronize streams instead",
@@ -103,7 +103,17 @@ impl Stream {
             context: context.clone(),
             state: ContextStreams::of(context).start(raw, context),
             end,
-            recorder: None,
+            recording: None,
+        }
+    }
+
+    /// Another value for the same stream, which must outlive it.
+    pub(super) fn alias(&self) -> Self {
+        Self {
+            context: self.context.clone(),
+            state: self.state,
+            end: End::Nothing,
+            recording: None,
         }
     }
 
@@ -113,7 +123,7 @@ impl Stream {
             context: context.clone(),
             state: ContextStreams::of(context).internal(which)?,
             end: End::Nothing,
-            recorder: None,
+            recording: None,
         })
     }
 }

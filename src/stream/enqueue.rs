@@ -1,5 +1,6 @@
 //! The one door through which work that touches memory is queued: wait, queue, stamp.
 
+use super::capture::CapturedWork;
 use crate::driver::Declaration;
 use crate::sys::CUstream;
 use crate::track::{Access, Gate, MemoryFlags, Passes, Region, User};
@@ -20,6 +21,8 @@ pub struct Enqueue<'a> {
     /// Present while the simulator checks the calls against the uses.
     declaration: Option<Declaration>,
     passes: Passes,
+    /// Present if the work goes into a graph.
+    pub(super) capture: Option<Box<CapturedWork>>,
 }
 
 thread_local! {
@@ -65,7 +68,7 @@ impl Stream {
         DEPTH.set(DEPTH.get() + 1);
         let _inside = InEnqueue;
         // The closure may make calls of this crate on other memory, so it declares nothing.
-        self.submit_as(User::Outside, work)
+        self.submit_as(User::Opaque, work)
     }
 
     /// As [`enqueue`](Self::enqueue), for this crate's own calls, without making the context current.
@@ -74,8 +77,18 @@ impl Stream {
         &'a self,
         work: impl FnOnce(&mut Enqueue<'a>) -> Result<R>,
     ) -> Result<R> {
+        self.submit_declaring(User::Outside, work)
+    }
+
+    /// As [`submit`](Self::submit), for work that may be [opaque](User::Opaque).
+    #[inline(always)]
+    pub(crate) fn submit_declaring<'a, R>(
+        &'a self,
+        user: User,
+        work: impl FnOnce(&mut Enqueue<'a>) -> Result<R>,
+    ) -> Result<R> {
         self.submit_as(
-            User::Outside,
+            user,
             #[inline(always)]
             |queue| {
                 queue.declaration = self.context.driver().begin_declaration();
@@ -118,10 +131,7 @@ impl Stream {
         user: User,
         work: impl FnOnce(&mut Enqueue<'a>) -> Result<R>,
     ) -> Result<R> {
-        match self.recorder {
-            None => self.check_usable()?,
-            Some(_) => self.context.driver().check_usable()?,
-        }
+        let capture = (self.recording()?).map(|recording| recording.begin_work(self));
         let mut queue = Enqueue {
             stream: self,
             uses: SmallVec::new(),
@@ -131,6 +141,7 @@ impl Stream {
             user,
             declaration: None,
             passes: Passes::default(),
+            capture,
         };
         let result = work(&mut queue);
         queue.succeeded = result.is_ok();
@@ -142,6 +153,12 @@ impl<'a> Enqueue<'a> {
     /// The stream on which the work must be queued.
     pub fn stream(&self) -> &'a Stream {
         self.stream
+    }
+
+    /// Whether the work goes into a graph, and does not run now.
+    #[inline]
+    pub(crate) fn is_captured(&self) -> bool {
+        self.capture.is_some()
     }
 
     /// Orders the stream after whatever conflicts with this use, and returns the device address.
@@ -160,6 +177,9 @@ impl<'a> Enqueue<'a> {
             let own = region.memory.context();
             self.stream.check_same_driver(own, "memory")?;
             let access = region.memory.admit_in(own, region.address(), access)?;
+            if let Some(capture) = &mut self.capture {
+                capture.peer_copied.push(region.memory.identity());
+            }
             self.order(region, access)?;
         }
         Ok(region.address())
@@ -181,9 +201,11 @@ impl<'a> Enqueue<'a> {
         if let Some((gate, is_foreign)) = region.memory.gate_for(self.stream.context()) {
             self.pass(gate, is_foreign)?;
         }
-        let is_unusual = (region.memory.extent().flags)
-            .intersects(MemoryFlags::MANAGED.union(MemoryFlags::SCOPED));
-        if (!region.tracked || is_unusual || self.stream.is_capturing())
+        const UNUSUAL: MemoryFlags = MemoryFlags::MANAGED
+            .union(MemoryFlags::SCOPED)
+            .union(MemoryFlags::BORN_IN_CAPTURE);
+        let is_unusual = region.memory.extent().flags.intersects(UNUSUAL);
+        if (!region.tracked || is_unusual || self.is_captured())
             && !self.begin_unusual(region, access)?
         {
             return Ok(());
@@ -206,10 +228,19 @@ impl<'a> Enqueue<'a> {
     #[inline(never)]
     fn begin_unusual(&mut self, region: Region<'a>, access: Access) -> Result<bool> {
         if !region.tracked {
+            if let Some(capture) = &mut self.capture {
+                capture.has_untracked_views = true;
+            }
             return Ok(false);
         }
-        if self.stream.is_capturing() {
+        if let Some(birth) = region.memory.birth()
+            && !(self.capture.as_ref()).is_some_and(|capture| birth.is_in(&capture.recording))
+        {
+            self.order(birth.token()?, Access::Keep)?;
+        }
+        if let Some(capture) = &self.capture {
             region.check_keepable()?;
+            capture.order(region, access)?;
             self.uses.push((region, access));
             return Ok(false);
         }
@@ -307,13 +338,13 @@ impl Drop for Enqueue<'_> {
             return;
         }
         if !self.passes.is_empty() {
-            self.passes.leave(self.stream);
+            self.passes.leave(self.stream, self.is_captured());
+        }
+        if let Some(capture) = self.capture.take() {
+            return capture.finish(&self.uses, self.user, self.succeeded);
         }
         if self.uses.is_empty() {
             return;
-        }
-        if let Some(recorder) = &self.stream.recorder {
-            return recorder.push(&mut self.uses, self.succeeded);
         }
         let fence = self.seal();
         for &(region, access) in &self.uses {

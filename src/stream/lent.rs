@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering::*};
 
 /// The identity of a stream that the driver cannot tell from others.
 const UNKNOWN: u64 = u64::MAX;
+/// Stands for the identity until a stream is first seen outside a capture.
+const NONE_YET: u64 = u64::MAX - 1;
 
 /// A stream handle whose owner may destroy it between calls, as the callers of a C library do.
 ///
@@ -18,12 +20,16 @@ const UNKNOWN: u64 = u64::MAX;
 /// alive, because not touching the handle has a price:
 ///
 /// - Querying or waiting for one of its fences takes an event of the whole context. That covers
-///   the work of all streams, and the driver ends any capture in the context with an error.
+///   the work of all streams, and would end any capture in the context with an error. It is refused
+///   during those that the crate knows of: its own, those that a pool [serves](crate::memory::graph::GraphPool::serve),
+///   and those of blocking streams.
 /// - Drivers before 12.5 have no such event, so the host waits for the context instead.
 /// - Drivers before 12.0 cannot tell a new stream from an old one, so every
 ///   [`lend`](Self::lend) of a created stream waits like that.
 #[derive(Debug)]
 pub struct LentStream {
+    /// What is lent in place of `stream` while the handle is in a capture.
+    captured: Stream,
     stream: Stream,
     /// Which stream had the handle last.
     identity: AtomicU64,
@@ -45,17 +51,20 @@ impl LentStream {
             ..RawStream::new(raw)
         };
         let numbered = context.driver().has(Function::stream_get_id);
-        let identity = identify(context, queue.handle, numbered)?.into();
+        let identity = identify(context, queue.handle, numbered)?.unwrap_or(NONE_YET);
         check_context(context, &queue)?;
         let stream = Stream::start(context, queue, End::Borrow);
+        let mut captured = stream.alias();
+        captured.state.raw.mode = Mode::LentInCapture;
         Ok(Self {
+            captured,
             stream,
-            identity,
+            identity: identity.into(),
             numbered,
         })
     }
 
-    /// The stream that has the handle now. It fails while that is being captured.
+    /// The stream that has the handle now. If that is being captured, its work goes into the graph.
     ///
     /// # Safety
     ///
@@ -70,6 +79,9 @@ impl LentStream {
             self.stream.state.raw.handle,
             self.numbered,
         )?;
+        let Some(identity) = identity else {
+            return Ok(&self.captured);
+        };
         if identity == UNKNOWN || identity != self.identity.load(Acquire) {
             self.pass_to(identity)?;
         }
@@ -86,22 +98,26 @@ impl LentStream {
     #[cold]
     fn pass_to(&self, identity: u64) -> Result<()> {
         check_context(&self.stream.context, &self.stream.state.raw)?;
-        self.stream.state.timeline.follow_predecessors()?;
+        if self.identity.load(Acquire) != NONE_YET {
+            self.stream.state.timeline.follow_predecessors()?;
+        }
         self.identity.store(identity, Release);
         Ok(())
     }
 }
 
 /// A number for the live stream of `handle`, which no other stream with that handle ever has.
+/// None in a capture, which asking would break.
 #[inline]
-fn identify(context: &Context, handle: Handle<CUstream>, numbered: bool) -> Result<u64> {
+fn identify(context: &Context, handle: Handle<CUstream>, numbered: bool) -> Result<Option<u64>> {
     let queue = RawStream {
         handle,
         mode: Mode::Lent,
     };
-    // Asking for the identity would break a capture.
-    queue.refuse_foreign_capture(context.native())?;
-    match queue.handle.0 {
+    if queue.is_captured(context.native())? {
+        return Ok(None);
+    }
+    let identity = match queue.handle.0 {
         sys::CU_STREAM_LEGACY => Ok(0),
         sys::CU_STREAM_PER_THREAD => Ok(this_thread()),
         _ if !numbered => Ok(UNKNOWN),
@@ -109,7 +125,8 @@ fn identify(context: &Context, handle: Handle<CUstream>, numbered: bool) -> Resu
             // SAFETY: the stream is alive, and the call writes one integer.
             output(|id| unsafe { driver.stream_get_id(stream, id) })
         }),
-    }
+    };
+    identity.map(Some)
 }
 
 /// The context's event would not cover a stream of another one.

@@ -13,7 +13,8 @@ mod order;
 mod turns;
 
 pub use borrowed::{BorrowedStream, PerThreadStream};
-pub(crate) use capture::Capture;
+pub use capture::{Capturing, Fork, GraphPool, PoolEvent, Serving};
+pub(crate) use capture::{OwnCapture, Recording};
 pub use enqueue::Enqueue;
 pub(crate) use enqueue::{abort, is_in_enqueue};
 pub use event::{Event, EventFlags};
@@ -28,10 +29,10 @@ use crate::driver::{Release, Released, dispose, output};
 use crate::error::attempt;
 use crate::sync::rank;
 use crate::sys::CUstream;
-use crate::track::Recorder;
 use crate::{AsContext, Context, Device, Driver, Rejected, Result};
 use order::{ContextStreams, Mode, StreamState};
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A queue of GPU work, which runs in order.
@@ -44,7 +45,7 @@ pub struct Stream {
     state: StreamState,
     end: End,
     /// Present while this crate captures the stream.
-    recorder: Option<Box<Recorder>>,
+    recording: Option<Arc<Recording>>,
 }
 
 /// What dropping a stream does.
@@ -115,15 +116,23 @@ impl Stream {
     /// Waiting for this fence, or for any earlier work, then never includes later work. Call it
     /// between preparing memory and a long kernel, if another stream will need that memory.
     pub fn record(&self) -> Result<Fence> {
+        if self.state.raw.mode == Mode::LentInCapture {
+            self.check_usable()?;
+        }
         self.state.timeline.record()
     }
 
     /// Makes later work on this stream wait for `fence`. The host does not wait.
+    ///
+    /// In a capture, a fence of one of its other streams becomes an edge of the graph. Each launch waits
+    /// for any other fence, unless the capture is another library's, which refuses that.
     #[inline]
     pub fn wait(&self, fence: Fence) -> Result<()> {
-        match self.recorder {
-            None => self.context.driver().check_usable()?,
-            Some(_) => self.check_usable()?,
+        self.context.driver().check_usable()?;
+        let needs_no_question = self.state.raw.is_plain(self.context.driver())
+            || self.recording.is_none() && self.lazy_fence().covers(fence);
+        if !needs_no_question && let Some(recording) = self.recording()? {
+            return recording.wait(self, fence);
         }
         self.lazy_fence().order_after(fence).map(drop)
     }
@@ -224,16 +233,13 @@ impl Stream {
         self.state.raw.call(self.context.native(), call)
     }
 
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn is_on_its_thread(&self) -> bool {
+        self.state.raw.check_thread().is_ok()
+    }
+
     pub(crate) fn is_legacy(&self) -> bool {
         self.state.raw.mode == Mode::Legacy
-    }
-
-    pub(crate) fn recorder(&self) -> Option<&Recorder> {
-        self.recorder.as_deref()
-    }
-
-    pub(crate) fn is_capturing(&self) -> bool {
-        self.recorder.is_some()
     }
 }
 

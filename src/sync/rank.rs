@@ -21,24 +21,26 @@ pub(crate) const POOL_OWNERS: u8 = 3;
 pub(crate) const EXECUTABLE: u8 = 4;
 /// The attachment and discarded ranges of one piece of managed memory.
 pub(crate) const MANAGED: u8 = 5;
+/// All that is known of one capture.
+pub(crate) const RECORDING: u8 = 6;
 /// The streams of one context.
-pub(crate) const CONTEXT_STREAMS: u8 = 6;
+pub(crate) const CONTEXT_STREAMS: u8 = 7;
 /// The access log of one piece of memory.
-pub(crate) const ACCESS_LOG: u8 = 7;
+pub(crate) const ACCESS_LOG: u8 = 8;
 /// What one graph's next launch must look at.
-pub(crate) const STANDING_USES: u8 = 8;
+pub(crate) const STANDING_USES: u8 = 9;
 /// The latest launches of one graph.
-pub(crate) const GRAPH_LAUNCHES: u8 = 9;
+pub(crate) const GRAPH_LAUNCHES: u8 = 10;
 /// The calls that take turns on a legacy stream.
-pub(crate) const LEGACY_TURN: u8 = 10;
+pub(crate) const LEGACY_TURN: u8 = 11;
 /// The handle of one stream, for the length of a driver call.
-pub(crate) const STREAM_TURN: u8 = 11;
+pub(crate) const STREAM_TURN: u8 = 12;
 /// The events and waits of one stream. No driver call is made under it.
-pub(crate) const STREAM_BOOKS: u8 = 12;
+pub(crate) const STREAM_BOOKS: u8 = 13;
 /// Every lock that is not named above. Its holder takes no other, but for the next.
-pub(crate) const LEAF: u8 = 13;
+pub(crate) const LEAF: u8 = 14;
 /// What is put off until a thread holds no lock, which any driver call may add to.
-pub(crate) const DEFERRED: u8 = 14;
+pub(crate) const DEFERRED: u8 = 15;
 
 /// `loom` runs all its threads on one, so they would share the list of held locks.
 const IS_CHECKED: bool =

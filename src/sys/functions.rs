@@ -38,6 +38,11 @@ macro_rules! for_each_function {
             10010 "cuStreamBeginCapture" "cuStreamBeginCapture_v2" fn stream_begin_capture(h_stream: CUstream, mode: CUstreamCaptureMode);
             10000 "cuStreamEndCapture" "cuStreamEndCapture" fn stream_end_capture(h_stream: CUstream, ph_graph: *mut CUgraph);
             10000 "cuStreamIsCapturing" "cuStreamIsCapturing" fn stream_is_capturing(h_stream: CUstream, capture_status: *mut CUstreamCaptureStatus);
+            11030 "cuStreamGetCaptureInfo" "cuStreamGetCaptureInfo_v2" fn stream_get_capture_info(h_stream: CUstream, capture_status_out: *mut CUstreamCaptureStatus, id_out: *mut cuuint64_t, graph_out: *mut CUgraph, dependencies_out: *mut *const CUgraphNode, num_dependencies_out: *mut usize);
+            11030 "cuStreamUpdateCaptureDependencies" "cuStreamUpdateCaptureDependencies" fn stream_update_capture_dependencies(h_stream: CUstream, dependencies: *mut CUgraphNode, num_dependencies: usize, flags: c_uint);
+            11030 "cuUserObjectCreate" "cuUserObjectCreate" fn user_object_create(object_out: *mut CUuserObject, ptr: *mut c_void, destroy: CUhostFn, initial_refcount: c_uint, flags: c_uint);
+            11030 "cuUserObjectRelease" "cuUserObjectRelease" fn user_object_release(object: CUuserObject, count: c_uint);
+            11030 "cuGraphRetainUserObject" "cuGraphRetainUserObject" fn graph_retain_user_object(graph: CUgraph, object: CUuserObject, count: c_uint, flags: c_uint);
             10010 "cuThreadExchangeStreamCaptureMode" "cuThreadExchangeStreamCaptureMode" fn thread_exchange_stream_capture_mode(mode: *mut CUstreamCaptureMode);
             2000 "cuEventCreate" "cuEventCreate" fn event_create(ph_event: *mut CUevent, flags: c_uint);
             4000 "cuEventDestroy" "cuEventDestroy_v2" fn event_destroy(h_event: CUevent);
@@ -60,9 +65,11 @@ macro_rules! for_each_function {
             10000 "cuGraphKernelNodeSetParams" "cuGraphKernelNodeSetParams" fn graph_kernel_node_set_params(h_node: CUgraphNode, node_params: *const CUDA_KERNEL_NODE_PARAMS_v1);
             10000 "cuGraphGetNodes" "cuGraphGetNodes" fn graph_get_nodes(h_graph: CUgraph, nodes: *mut CUgraphNode, num_nodes: *mut usize);
             10000 "cuGraphAddEmptyNode" "cuGraphAddEmptyNode" fn graph_add_empty_node(ph_graph_node: *mut CUgraphNode, h_graph: CUgraph, dependencies: *const CUgraphNode, num_dependencies: usize);
+            10000 "cuGraphAddChildGraphNode" "cuGraphAddChildGraphNode" fn graph_add_child_graph_node(ph_graph_node: *mut CUgraphNode, h_graph: CUgraph, dependencies: *const CUgraphNode, num_dependencies: usize, child_graph: CUgraph);
             11000 "cuGraphInstantiate" "cuGraphInstantiate_v2" fn graph_instantiate(ph_graph_exec: *mut CUgraphExec, h_graph: CUgraph, ph_error_node: *mut CUgraphNode, log_buffer: *mut c_char, buffer_size: usize);
             11040 "cuGraphInstantiateWithFlags" "cuGraphInstantiateWithFlags" fn graph_instantiate_with_flags(ph_graph_exec: *mut CUgraphExec, h_graph: CUgraph, flags: u64);
             10020 "cuGraphExecUpdate" "cuGraphExecUpdate" fn graph_exec_update(h_graph_exec: CUgraphExec, h_graph: CUgraph, h_error_node_out: *mut CUgraphNode, update_result_out: *mut CUgraphExecUpdateResult);
+            11010 "cuGraphUpload" "cuGraphUpload" fn graph_upload(h_graph_exec: CUgraphExec, h_stream: CUstream);
             10000 "cuGraphLaunch" "cuGraphLaunch" fn graph_launch(h_graph: CUgraphExec, h_stream: CUstream);
             10000 "cuGraphExecDestroy" "cuGraphExecDestroy" fn graph_exec_destroy(h_graph_exec: CUgraphExec);
             10010 "cuGraphExecKernelNodeSetParams" "cuGraphExecKernelNodeSetParams" fn graph_exec_kernel_node_set_params(h_graph_exec: CUgraphExec, h_node: CUgraphNode, node_params: *const CUDA_KERNEL_NODE_PARAMS_v1);

@@ -19,8 +19,8 @@ mod layout;
 mod library;
 mod table;
 
-pub use bindings::CUmemGenericAllocationHandle;
 pub(crate) use bindings::*;
+pub use bindings::{CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, CUmemGenericAllocationHandle};
 pub use bindings::{CUarray, CUmipmappedArray, CUsurfObject, CUtexObject};
 pub use bindings::{CUasyncCallbackHandle, CUexternalMemory, CUexternalSemaphore};
 pub use bindings::{

@@ -139,9 +139,9 @@ impl Passes {
     }
 
     /// All the work has been queued on `stream`.
-    pub(crate) fn leave(&self, stream: &Stream) {
+    pub(crate) fn leave(&self, stream: &Stream, is_captured: bool) {
         for &(gate, is_foreign) in &self.0 {
-            match is_foreign && !stream.is_capturing() {
+            match is_foreign && !is_captured {
                 true => gate.leave(stream.fence(), true),
                 false => gate.leave(stream.lazy_fence(), false),
             }

@@ -19,8 +19,12 @@ impl Record {
     /// Waits until the host may touch `range`. False if it may not yet, and `request` does not block.
     pub(crate) fn borrow(&self, range: Range<usize>, request: HostBorrow) -> Result<bool> {
         self.check_borrowable()?;
+        if self.moves_between_host_and_gpu() {
+            // A refusal must come before the memory moves.
+            self.conflicts_with_host(&range, request.writes)?;
+        }
         self.attach_for_host(&range, request)?;
-        let conflicts = self.conflicts_with_host(&range, request.writes);
+        let conflicts = self.conflicts_with_host(&range, request.writes)?;
         if request.blocks {
             conflicts.wait()?;
         } else if !conflicts.is_done()? {
@@ -34,8 +38,17 @@ impl Record {
     }
 
     /// The work that the host must wait for before it touches `range`.
-    pub(crate) fn conflicts_with_host(&self, range: &Range<usize>, writes: bool) -> Pending {
-        lock(&self.log).conflicts(range, writes, User::Outside, None)
+    pub(crate) fn conflicts_with_host(
+        &self,
+        range: &Range<usize>,
+        writes: bool,
+    ) -> Result<Pending> {
+        let launches = self.launches_of_pool()?;
+        let mut log = lock(&self.log);
+        log.claims.admit(range, !writes, writes)?;
+        let mut conflicts = log.conflicts(range, writes, User::Outside, None);
+        conflicts.merge(&launches);
+        Ok(conflicts)
     }
 
     pub(crate) fn check_borrowable(&self) -> Result<()> {
@@ -53,8 +66,8 @@ impl Record {
         ))
     }
 
-    /// Ends the lending of slices for good, since another process can now write the memory.
-    /// The caller holds the whole of it exclusively, so that none is on loan.
+    /// Ends the lending of slices for good, since another process or library can now write the memory.
+    /// The caller holds all that it can write exclusively, so that none of that is on loan.
     pub(crate) fn mark_exported(&self) {
         self.exported.store(true, Ordering::Relaxed);
     }

@@ -19,8 +19,11 @@
 //! | [`Gate`] | Whether the memory is there at all, or suspended | `gate.rs` |
 //! | Host borrow | A slice that the host holds | `host_borrow.rs` |
 //! | Attachment | Whether managed memory is open to the host or to the GPU | `managed.rs` |
-//! | [`GraphAccesses`] | The net use that a graph's nodes make of each byte | `graph_accesses.rs`, `recorder.rs` |
+//! | [`GraphAccesses`] | The net use that a graph's nodes make of each byte | `graph_accesses.rs`, `held.rs` |
 //! | [`StandingUses`] | Those accesses, as claims that hold for every launch | `standing.rs` |
+//! | Loan | A borrow of a graph's memory, which makes its launch safe | `loans.rs` |
+//! | Unwritten | Bytes that only a capture under way has written, which nothing else may read | `unwritten.rs` |
+//! | [`Birth`], token | That memory was allocated in a capture, and the record that orders it with its pool's graphs | `birth.rs` |
 //! | Part | A record for some bytes of another, which it holds | `part.rs` |
 //!
 //! # One use
@@ -49,10 +52,13 @@
 
 mod access;
 mod access_log;
+mod birth;
 mod gate;
 mod graph_accesses;
+mod held;
 mod host_borrow;
 mod indexed_log;
+mod loans;
 mod managed;
 mod ordering;
 mod part;
@@ -62,15 +68,17 @@ mod ranges;
 mod reach;
 mod record;
 mod record_ref;
-mod recorder;
 mod spare;
 mod standing;
 #[cfg(all(test, feature = "sim", not(loom)))]
 mod tests;
+mod unwritten;
 
 pub(crate) use access::{Access, Region};
+pub(crate) use birth::Birth;
 pub(crate) use gate::{Gate, Passes};
-pub(crate) use graph_accesses::GraphAccesses;
+pub(crate) use graph_accesses::{GraphAccesses, GraphFacts};
+pub(crate) use held::{GraphHold, Held};
 pub(crate) use host_borrow::HostBorrow;
 pub use managed::Attachment;
 pub(crate) use managed::ScopedBorrow;
@@ -79,5 +87,4 @@ pub(crate) use part::Cutter;
 pub(crate) use peer_access::PeerAccessHold;
 pub(crate) use record::{Backing, Extent, MemoryFlags, Record};
 pub(crate) use record_ref::RecordRef;
-pub(crate) use recorder::{Held, Recorder};
 pub(crate) use standing::StandingUses;

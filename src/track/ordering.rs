@@ -13,6 +13,8 @@ use std::sync::atomic::Ordering;
 pub(crate) enum User {
     /// Ordinary work, or the host.
     Outside,
+    /// A kernel, or what a closure queues. It may read what it writes.
+    Opaque,
     /// A launch of a graph, which is ordered with other graphs as a whole; see `standing.rs`.
     Graph,
 }
@@ -21,8 +23,9 @@ impl Record {
     /// All the work that may still be using the memory.
     pub(crate) fn pending(&self) -> Result<Pending> {
         self.process.check()?;
+        let mut pending = self.launches_of_pool()?;
         let log = lock(&self.log);
-        let mut pending = log.all();
+        pending.merge(&log.all());
         (log.claims).visit_launches(&(0..usize::MAX), true, |fence| pending.push(fence));
         Ok(pending)
     }
@@ -70,7 +73,7 @@ impl Record {
         if free_user == now.stream_key() || free_user == ANY_READER && !access.writes() {
             return Ok(false);
         }
-        self.order_after_others(now, range, access.writes(), user)
+        self.order_after_others(now, range, access, user)
     }
 
     #[inline(never)]
@@ -78,13 +81,16 @@ impl Record {
         &self,
         now: Fence,
         range: Range<usize>,
-        writes: bool,
+        access: Access,
         user: User,
     ) -> Result<bool> {
-        let (conflicts, eager) = self.change_log(|log| {
+        let writes = access.writes();
+        let reads = access.needs_contents() || writes && user == User::Opaque;
+        let (conflicts, eager) = self.change_log(|log| -> Result<_> {
+            log.claims.admit(&range, reads, writes)?;
             let conflicts = log.conflicts(&range, writes, user, Some(now));
-            (conflicts, log.take_eager())
-        });
+            Ok((conflicts, log.take_eager()))
+        })?;
         if conflicts.fences().is_empty() {
             return Ok(eager);
         }
@@ -115,7 +121,7 @@ impl Record {
 
     #[inline(never)]
     fn stamp_fully(&self, mut log: MutexGuard<'_, AccessLog>, new: Use, user: User) {
-        if user == User::Outside {
+        if user != User::Graph {
             log.claims.note_use(&new.range, new.writes);
         }
         log.stamp(new);
@@ -153,7 +159,7 @@ impl AccessLog {
             }
         };
         self.visit_conflicts(range, writes, |entry| add(entry.fence));
-        if user == User::Outside {
+        if user != User::Graph {
             self.claims.visit_launches(range, writes, add);
         }
         fences.into_iter().collect()

@@ -1,7 +1,7 @@
 //! Parts: records of their own for ranges of one allocation, which is freed after the last of them.
 
 use super::access_log::Use;
-use super::{Backing, Extent, MemoryFlags, RecordRef, User};
+use super::{Backing, Birth, Extent, MemoryFlags, RecordRef, User};
 use crate::{Context, Error, ErrorKind, Pending, Result, Stream};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -108,6 +108,10 @@ impl Backing for Part {
     unsafe fn release_on(&mut self, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.leave(&stream.fence().into(), Some(stream)) }
+    }
+
+    fn birth(&self) -> Option<&Birth> {
+        self.whole.birth()
     }
 
     fn reuses_memory(&self) -> bool {

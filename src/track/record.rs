@@ -1,9 +1,9 @@
 //! One piece of memory: where it is, who may touch it, and who frees it.
 
-use super::Gate;
 use super::access_log::AccessLog;
 use super::managed::ManagedState;
 use super::peer_access::PeerAccessHold;
+use super::{Birth, Gate};
 use crate::driver::process::Process;
 use crate::sync::{AtomicUsize, Mutex, rank};
 use crate::{Context, Pending, Result, Stream};
@@ -34,6 +34,8 @@ bitflags::bitflags! {
         const NO_SLICES = 1 << 6;
         /// It exists only while its graph runs, so no stream may use it.
         const IN_GRAPH = 1 << 8;
+        /// Its backing has a [`Birth`].
+        const BORN_IN_CAPTURE = 1 << 9;
     }
 }
 
@@ -85,6 +87,11 @@ pub(crate) trait Backing: Any + Send + Sync {
 
     /// The allocator's note on the memory, if it came from one.
     fn tag(&self) -> Option<u64> {
+        None
+    }
+
+    /// Present if the memory was allocated in a capture.
+    fn birth(&self) -> Option<&Birth> {
         None
     }
 

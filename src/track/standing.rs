@@ -9,7 +9,8 @@
 
 use super::access_log::Use;
 use super::graph_accesses::NetAccess;
-use super::{Gate, GraphAccesses, RecordRef, Region};
+use super::unwritten::Unwritten;
+use super::{Access, Gate, GraphAccesses, GraphFacts, GraphHold, RecordRef, Region};
 use crate::sync::{Mutex, lock, rank};
 use crate::{Context, Enqueue, Fence, Pending, Result};
 use std::collections::BTreeMap;
@@ -42,8 +43,13 @@ struct Claim {
 
 /// The claims on one piece of memory. Nearly all memory has none, and the box keeps that to a word.
 #[derive(Default)]
-#[expect(clippy::box_collection)]
-pub(super) struct Claims(Option<Box<Vec<Claim>>>);
+pub(super) struct Claims(Option<Box<AllClaims>>);
+
+#[derive(Default)]
+struct AllClaims {
+    graphs: Vec<Claim>,
+    captures: Unwritten,
+}
 
 impl Claims {
     #[inline]
@@ -52,7 +58,7 @@ impl Claims {
     }
 
     fn conflicting(&self, range: &Range<usize>, writes: bool) -> impl Iterator<Item = &Claim> {
-        let claims = self.0.iter().flat_map(|claims| claims.iter());
+        let claims = self.0.iter().flat_map(|claims| &claims.graphs);
         claims.filter(move |claim| claim.access.conflicts(range, writes))
     }
 
@@ -78,16 +84,29 @@ impl Claims {
         }
     }
 
-    fn remove(&mut self, cell: &Arc<Cell>) {
-        self.0.take_if(|claims| {
-            claims.retain(|claim| !Arc::ptr_eq(&claim.cell, cell));
-            claims.is_empty()
-        });
+    /// See [`Unwritten::admit`].
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        range: &Range<usize>,
+        reads: bool,
+        overwrites: bool,
+    ) -> Result<()> {
+        (self.0.as_mut()).map_or(Ok(()), |all| all.captures.admit(range, reads, overwrites))
+    }
+
+    pub(super) fn change_unwritten(&mut self, change: impl FnOnce(&mut Unwritten)) {
+        self.change(|all| change(&mut all.captures));
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut AllClaims)) {
+        change(self.0.get_or_insert_default());
+        (self.0).take_if(|all| all.graphs.is_empty() && all.captures.is_empty());
     }
 }
 
 struct Claimed {
-    memory: RecordRef,
+    memory: GraphHold,
     access: Arc<NetAccess>,
     /// Whether each launch must look at it: its attachment, or a context's right to it, can change
     /// without a use.
@@ -100,28 +119,27 @@ pub(crate) struct StandingUses {
     memories: Vec<Claimed>,
     /// Those of the memories, each once, and whether the graph is foreign to it.
     gates: Vec<(&'static Gate, bool)>,
-    copies_host_memory: bool,
-    waits_for_flags: bool,
+    pub(crate) facts: GraphFacts,
 }
 
 impl StandingUses {
     /// Claims the memory for launches in `context`. The caller has checked that the process is usable.
     pub(crate) fn new(accesses: GraphAccesses, context: &Context) -> Self {
-        let claimed = |(memory, access): (RecordRef, NetAccess)| Claimed {
+        let claimed = |(memory, access): (GraphHold, NetAccess)| Claimed {
             stays_listed: !memory.is_at_home_in(context) || memory.moves_between_host_and_gpu(),
             access: Arc::new(access),
             memory,
         };
         let memories = accesses.memories.values();
         let mut gates = Vec::from_iter(memories.filter_map(|(memory, _)| memory.gate_for(context)));
+        gates.extend(accesses.facts.gates.iter().map(|&gate| (gate, false)));
         gates.sort_by_key(|&(gate, _)| std::ptr::from_ref(gate));
         gates.dedup_by_key(|&mut (gate, _)| std::ptr::from_ref(gate));
         let standing = Self {
             gates,
             cell: Arc::default(),
             memories: accesses.memories.into_values().map(claimed).collect(),
-            copies_host_memory: accesses.copies_host_memory,
-            waits_for_flags: accesses.waits_for_flags,
+            facts: accesses.facts,
         };
         lock(&standing.cell.next).listed = (0..standing.memories.len()).map(|at| (at, 0)).collect();
         let mut rivals = BTreeMap::new();
@@ -133,10 +151,12 @@ impl StandingUses {
                     }
                 }
                 let (cell, access) = (standing.cell.clone(), access.clone());
-                log.claims.0.get_or_insert_default().push(Claim {
-                    cell,
-                    place,
-                    access,
+                log.claims.change(|all| {
+                    all.graphs.push(Claim {
+                        cell,
+                        place,
+                        access,
+                    })
                 });
             });
         }
@@ -161,7 +181,7 @@ impl StandingUses {
         for &(gate, is_foreign) in &self.gates {
             queue.pass(gate, is_foreign)?;
         }
-        if self.waits_for_flags {
+        if self.facts.waits_for_flags {
             // Whoever will write a flag may first wait for earlier work.
             stream.record()?;
         }
@@ -171,15 +191,12 @@ impl StandingUses {
         for &fence in earlier.fences() {
             handed_over |= stream.lazy_fence().order_after(fence)?;
         }
-        if handed_over || self.copies_host_memory {
+        if handed_over || self.facts.copies_host_memory {
             queue.mark_at_once();
         }
         for &(place, _) in &listed {
-            let Claimed { memory, access, .. } = &self.memories[place];
-            memory.end_borrows(true);
-            for (range, access) in access.iter() {
-                queue.access(Region::new(memory, range.start, range.len()), access)?;
-            }
+            self.memories[place].memory.end_borrows(true);
+            self.memories[place].access_in(queue)?;
         }
         let launched = launch();
         // A launch that failed may have been queued in part.
@@ -193,6 +210,32 @@ impl StandingUses {
             }
         }
         launched
+    }
+
+    /// Makes all the uses those of `queue`, whose capture the graph becomes part of.
+    pub(crate) fn access_all_in<'a>(&'a self, queue: &mut Enqueue<'a>) -> Result<()> {
+        (self.memories.iter()).try_for_each(|claimed| claimed.access_in(queue))
+    }
+
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = (&RecordRef, Range<usize>, Access)> {
+        self.memories
+            .iter()
+            .flat_map(|Claimed { memory, access, .. }| {
+                (access.iter()).map(|(range, access)| (&**memory, range, access))
+            })
+    }
+}
+
+impl Claimed {
+    fn access_in<'a>(&'a self, queue: &mut Enqueue<'a>) -> Result<()> {
+        for (range, access) in self.access.iter() {
+            let region = Region::new(&self.memory, range.start, range.len());
+            match self.access.needs_reach {
+                true => queue.access(region, access)?,
+                false => queue.access_as_peer(region, access)?,
+            };
+        }
+        Ok(())
     }
 }
 
@@ -225,7 +268,8 @@ impl Drop for StandingUses {
         let unfinished = || launches.fences().iter().filter(|fence| !fence.has_passed());
         for Claimed { memory, access, .. } in &self.memories {
             memory.change_log(|log| {
-                log.claims.remove(&self.cell);
+                (log.claims)
+                    .change(|all| all.graphs.retain(|it| !Arc::ptr_eq(&it.cell, &self.cell)));
                 for (range, access) in access.iter() {
                     for &fence in unfinished() {
                         let (range, writes) = (range.clone(), access.writes());

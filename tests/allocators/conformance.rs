@@ -222,3 +222,32 @@ fn the_sub_allocator_conforms_with_no_slack_at_all() {
         passes(Suite::new(SubAllocator::new(&gpu.device, &options)?).size_limit(4 * LIMIT))
     });
 }
+
+#[test]
+fn allocators_with_graph_pools_conform_through_every_adaptor() {
+    fn check<K: Kind>(gpu: &Gpu, inner: impl Allocator<K>) -> Result<()> {
+        let adapted = Limited::new(
+            Aligned::new(Prefetching::new(inner, &gpu.device)?, 512)?,
+            LIMIT,
+        );
+        let adapted = Recorder::new(OnOutOfMemory::new(adapted, |_| false), std::io::sink());
+        let tracker = LeakTracker::new(Counting::new(adapted));
+        Suite::new(tracker.clone()).check(Property::GraphPools)?;
+        tracker.check()
+    }
+    let all = |gpu: &Gpu| {
+        let (device, options) = (&gpu.device, SubAllocatorOptions::new());
+        check(gpu, SubAllocator::new(device, &options)?)?;
+        check(gpu, SubAllocator::pinned(device, &options)?)?;
+        check(gpu, SubAllocator::managed(device, &options)?)?;
+        check(gpu, PoolAllocator::new(device)?)?;
+        check(gpu, AsyncAllocator::new(device)?)?;
+        let refusal = check(gpu, DeviceAllocator::new(device)?).unwrap_err();
+        assert!(refusal.to_string().starts_with("GraphPools: "), "{refusal}");
+        Ok(())
+    };
+    on_gpu_with(
+        Capabilities::GRAPH_MEMORY | Capabilities::CONCURRENT_MANAGED_ACCESS,
+        all,
+    );
+}

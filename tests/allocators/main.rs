@@ -7,6 +7,7 @@ mod adaptors;
 mod broken;
 mod conformance;
 mod managed_vec;
+mod opting_in;
 mod pool;
 mod service;
 mod trace;

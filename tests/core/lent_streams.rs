@@ -108,14 +108,16 @@ fn lending_the_same_stream_again_asks_two_questions() {
 }
 
 #[test]
-fn a_stream_in_capture_or_of_another_device_is_refused() {
+fn a_stream_of_another_device_is_refused_and_one_in_capture_says_so() {
     simulated(Profile::default().devices(2), |gpu, _| {
         let other = gpu.driver.device(1)?.stream()?;
         // SAFETY: the stream is alive.
         let lent = unsafe { LentStream::new(gpu.device.primary_context()?, other.as_raw()) };
         fails(ErrorKind::InvalidArgument, lent);
         let graph = other.capture(|captured| {
-            fails(ErrorKind::Capture, follow(captured));
+            let lent = follow(captured)?;
+            // SAFETY: the stream is alive.
+            fails(ErrorKind::Capture, unsafe { lent.lend() }?.check_usable());
             Ok(())
         });
         graph.map(drop)

@@ -51,29 +51,21 @@ fn what_cannot_be_captured_is_refused_and_the_capture_goes_on() {
     on_gpu(|gpu| {
         let stream = gpu.stream();
         let mut buffer = device::alloc::<u32>(&gpu.device, 4)?;
-        let (event, earlier) = (Event::new(&stream)?, stream.record()?);
-        let empty = stream.capture(|_| Ok(()))?.instantiate()?;
-        earlier.wait()?;
+        let event = Event::new(&stream)?;
         let graph = stream.capture(|s| {
             let refused = |result: Result<()>| drop(fails(ErrorKind::Capture, result));
-            if gpu.device.require(Capabilities::MEMORY_POOLS).is_ok() {
-                refused(async_ops::alloc::<u8>(s, 8).map(drop));
-            }
             refused(async_ops::free(device::alloc::<u8>(s, 8)?, s).map_err(Error::from));
-            refused(s.upload(&mut buffer, &[1; 4]));
             refused(s.to_vec(&buffer).map(drop));
             refused(s.copy_2d(&mut buffer, &[1; 4]));
             refused(s.synchronize());
             refused(s.is_done().map(drop));
             refused(s.record().map(drop));
-            refused(s.wait(earlier));
             refused(s.fence().wait());
             refused(stream.wait(s.fence()));
             refused(event.record(s));
             refused(s.wait_event(&event));
             refused(s.host_function(|| {}));
             refused(s.capture(|_| Ok(())).map(drop));
-            refused(launch(&empty, s));
             refused(gpu.device.synchronize());
             assert_eq!(s.priority()?, stream.priority()?);
             stream.synchronize()?;

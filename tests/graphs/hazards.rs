@@ -2,11 +2,11 @@
 
 use crate::owners::{drop_on, owners};
 use crate::{launch, support::*};
+use cudamem::memory::device;
 use cudamem::memory::multicast::{Multicast, MulticastOptions};
 use cudamem::memory::peer::PeerAccess;
 use cudamem::memory::pool::{Pool, PoolOptions};
 use cudamem::memory::virtual_memory::{PhysicalMemory, PhysicalOptions};
-use cudamem::memory::{async_ops, device};
 use cudamem::sim::Profile;
 use cudamem::{Capabilities, ErrorKind};
 
@@ -84,12 +84,11 @@ fn making_any_owner_elsewhere_leaves_a_capture_intact() {
 }
 
 #[test]
-fn allocating_on_a_captured_stream_is_refused() {
+fn a_pool_of_the_driver_allocates_beside_a_capture_and_not_in_it() {
     on_gpu_with(Capabilities::MEMORY_POOLS, |gpu| {
         let (stream, pool) = (gpu.stream(), Pool::new(&gpu.device, &PoolOptions::new())?);
         let mut result = device::alloc::<f32>(&stream, 4)?;
         let graph = stream.capture(|s| {
-            fails(ErrorKind::Capture, async_ops::alloc::<f32>(s, 4));
             fails(ErrorKind::Capture, pool.alloc::<f32>(s, 4));
             // Ordinary memory, which the graph keeps once this closure has dropped it.
             let mut scratch = pool.alloc::<f32>(&stream, 4)?;

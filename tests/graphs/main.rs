@@ -5,14 +5,19 @@ mod support;
 
 mod building;
 mod capture;
+mod forks;
 mod hazards;
 #[cfg(target_os = "linux")]
 mod imports;
 mod owned_memory;
 mod owners;
+mod pools;
+mod replay;
+mod shapes;
 mod standing;
 mod updating;
 
+use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
 use cudamem::launch::{Arg, Shape};
 use cudamem::memory::graph::{Executable, Work};
 use cudamem::memory::{View, ViewMut};
@@ -24,6 +29,10 @@ use support::child;
 fn launch(executable: &Executable, stream: &Stream) -> Result<()> {
     // SAFETY: no test holds a slice across a launch, or shares the memory with another thread.
     unsafe { executable.launch(stream) }
+}
+
+fn sub_allocator(gpu: &Gpu) -> Result<SubAllocator> {
+    SubAllocator::new(&gpu.device, &SubAllocatorOptions::new())
 }
 
 /// Gives `place` the work `to[i] = from[i] * factor`.

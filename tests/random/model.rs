@@ -105,6 +105,7 @@ impl Place {
 }
 
 /// What a call writes.
+#[derive(Clone)]
 pub enum Change {
     Fill(Cell),
     Discard,
@@ -114,6 +115,7 @@ pub enum Change {
     Mix(Place),
 }
 
+#[derive(Clone)]
 pub struct Effect(pub Place, pub Change);
 
 impl Effect {

@@ -133,6 +133,10 @@ weighted! {
         LoseDevice: 3,
         /// Captures what it can of the next steps, and runs the others meanwhile.
         Capture: 5,
+        /// A copy by way of two new buffers and a fork, which a capture takes from its pool.
+        CopyThroughTemporaries: 8,
+        /// Captures such copies and a new buffer in the shared pool, and keeps that buffer.
+        CaptureInPool: 5,
         Launch: 12,
         DropGraph: 1,
         /// Deals the next steps out to two threads, which run at once.

@@ -198,8 +198,12 @@ impl Run<'_> {
     fn expects(&self, action: Action, error: &Error) -> bool {
         use {Action::*, Source::*};
         let (world, program) = (self.world, self.program);
-        let has = |action| program.has(action);
-        let allocates = matches!(action, Allocate | Duplicate);
+        let has = |action| program.has(action) || action == Capture && program.has(CaptureInPool);
+        let says = |words| error.to_string().contains(words);
+        let allocates = matches!(
+            action,
+            Allocate | Duplicate | CopyThroughTemporaries | CaptureInPool
+        );
         let concurrent = Capabilities::CONCURRENT_MANAGED_ACCESS;
         let is_limited = |&(source, adapted): &(Source, bool)| {
             adapted || matches!(source, TightSub | PinnedTightSub | ManagedTightSub)
@@ -215,10 +219,12 @@ impl Run<'_> {
                 world.is_small && allocates && program.sources.iter().any(is_managed_pool)
             }
             ErrorKind::Unsupported => {
-                matches!(
-                    action,
-                    Allocate | Prefetch | Discard | Attach | Split | MakeFlags | ShareFlags | Sleep
-                )
+                allocates && action != Duplicate
+                    || action == Launch && says("reaching the graph")
+                    || matches!(
+                        action,
+                        Prefetch | Discard | Attach | Split | MakeFlags | ShareFlags | Sleep
+                    )
             }
             ErrorKind::InUse => {
                 (matches!(action, Free | FreeOnStream | Resize | Split) && has(Capture))
@@ -230,11 +236,18 @@ impl Run<'_> {
                     matches!(source, TightSub | Async | Pool | Everyday | PinnedPool)
                 };
                 action == MakeFlags && program.sources.iter().any(is_pooled)
+                    || action == Launch && says("both allocate from one pool")
             }
             ErrorKind::Suspended => has(Sleep),
-            ErrorKind::Discarded => has(Discard),
+            ErrorKind::Discarded => has(Discard) || has(IgnoreError),
             ErrorKind::Unreachable => world.sites.len() > 1,
-            ErrorKind::Capture => matches!(action, SynchronizeContext | Sleep) && has(Capture),
+            ErrorKind::Capture => {
+                (matches!(action, SynchronizeContext | Sleep)
+                    || says("only captured work has written"))
+                    && has(Capture)
+                    || action == Launch && says("it has allocation nodes")
+                    || allocates && says("without concurrent managed access")
+            }
             _ => false,
         }
     }

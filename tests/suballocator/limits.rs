@@ -122,15 +122,18 @@ fn memory_that_a_trim_fails_to_give_back_stays_usable() {
 }
 
 #[test]
-fn in_a_capture_a_full_allocator_refuses_without_a_free_or_a_wait() {
+fn in_a_capture_a_full_allocator_refuses_and_the_capture_goes_on() {
     simulated(Profile::default(), |gpu, simulator| {
         let stream = gpu.stream();
         with_each_source(gpu, &defaults().size_limit(4 * MIB), |allocator| {
             let mut kept = allocator.alloc::<u32>(&stream, 16)?;
             stream.fill(&mut allocator.alloc::<u8>(&stream, 2 * MIB)?, 1)?;
             let graph = stream.capture(|captured| {
+                fails(
+                    ErrorKind::OutOfMemory,
+                    allocator.alloc::<u8>(captured, 4 * MIB),
+                );
                 let calls = calls_of(simulator, || {
-                    fails(ErrorKind::Capture, allocator.alloc::<u8>(captured, 4 * MIB));
                     fails(ErrorKind::Capture, crate::take(&allocator, captured, 1));
                     Ok(())
                 });

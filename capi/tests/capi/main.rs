@@ -4,6 +4,7 @@
 mod support;
 
 mod arguments;
+mod graphs;
 mod streams;
 mod work;
 

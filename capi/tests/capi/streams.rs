@@ -5,7 +5,6 @@ use crate::work::{SIZE, borrow, fill};
 use crate::{Pool, ok};
 use cudamem::sim::Profile;
 use cudamem::{Result, Stream};
-use cudamem_capi::Status;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::mpsc;
@@ -208,23 +207,5 @@ fn a_warm_allocation_queues_nothing_and_a_free_makes_no_call() {
             ["cuStreamIsCapturing", "cuStreamGetId"]
         );
         Ok(())
-    });
-}
-
-#[test]
-fn a_capturing_stream_is_refused_and_its_capture_survives() {
-    on_gpu(|gpu| {
-        let (pool, [stream]) = (Pool::new(&gpu.device)?, gpu.streams());
-        let block = pool.allocate(64, stream.as_raw());
-        let graph = stream.capture(|captured| {
-            assert_eq!(
-                pool.try_allocate(64, captured.as_raw()),
-                Err(Status::Capturing)
-            );
-            assert_eq!(pool.record_use(block, captured.as_raw()), Status::Capturing);
-            ok(pool.free(block));
-            Ok(())
-        });
-        graph.map(drop)
     });
 }

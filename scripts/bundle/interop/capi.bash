@@ -12,6 +12,7 @@ compile_examples() (
     compile() { "$examples/../compile" "$prefix" "$examples/$1" "$built/$2" "${@:3}"; }
     compile thrust.cu thrust &
     compile cub.cu cub &
+    compile graphs.cu graphs &
     compile one_pool.cu libone_pool.so -shared -Xcompiler -fPIC &
     wait
 ) 9>"$built.lock"

@@ -1,5 +1,6 @@
 //! A least alignment.
 
+use super::Order;
 use crate::memory::{Allocator, Block, Kind};
 use crate::{Error, ErrorKind, Result, Stream};
 use std::{alloc::Layout, sync::Arc};
@@ -32,10 +33,13 @@ impl<A> Aligned<A> {
     }
 }
 
-// SAFETY: the blocks are the inner allocator's, for a layout that is no smaller and no less aligned.
-unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Aligned<A> {
+impl<A> Aligned<A> {
     #[inline]
-    fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+    #[track_caller]
+    fn obtain<K: Kind>(&self, layout: Layout, on: Order<'_>) -> Result<Block>
+    where
+        A: Allocator<K>,
+    {
         let (size, alignment) = (layout.size(), self.alignment());
         let padded = size
             .checked_next_multiple_of(alignment)
@@ -44,8 +48,11 @@ unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Aligned<A> {
             let message = format!("{size} bytes overflow when padded to {alignment}; ask for less");
             Error::new(ErrorKind::Overflow, message)
         })?;
-        self.inner().allocate(padded, stream)
+        on.allocate(self.inner(), padded)
     }
+}
 
+// SAFETY: the blocks are the inner allocator's, for a layout that is no smaller and no less aligned.
+unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Aligned<A> {
     forwards!();
 }

@@ -1,6 +1,7 @@
 //! Statistics.
 
 use super::super::lock;
+use super::Order;
 use crate::memory::{Allocator, Block, Kind};
 use crate::{Result, Stream};
 use std::alloc::Layout;
@@ -104,12 +105,15 @@ impl<A> Counting<A> {
     }
 }
 
-// SAFETY: the blocks are the inner allocator's, unchanged.
-unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Counting<A> {
-    fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+impl<A> Counting<A> {
+    #[track_caller]
+    fn obtain<K: Kind>(&self, layout: Layout, on: Order<'_>) -> Result<Block>
+    where
+        A: Allocator<K>,
+    {
         // After a fork the lock may be held for good.
         self.context().driver().check_usable()?;
-        let allocated = self.inner().allocate(layout, stream);
+        let allocated = on.allocate(self.inner(), layout);
         match &allocated {
             Ok(block) if block.size() == 0 => {}
             Ok(block) => lock(&self.0.counts).add(block.size()),
@@ -117,6 +121,9 @@ unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Counting<A> {
         }
         allocated
     }
+}
 
+// SAFETY: the blocks are the inner allocator's, unchanged.
+unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Counting<A> {
     forwards!(Self::free);
 }

@@ -1,6 +1,7 @@
 //! Which blocks are live, and who allocated them.
 
 use super::super::lock;
+use super::Order;
 use crate::memory::{Allocator, Block, Kind};
 use crate::{Error, ErrorKind, Result, Stream};
 use std::collections::BTreeMap;
@@ -121,10 +122,13 @@ impl Drop for Live {
     }
 }
 
-// SAFETY: the blocks are the inner allocator's, unchanged.
-unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for LeakTracker<A> {
-    fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
-        let block = self.inner().allocate(layout, stream)?;
+impl<A> LeakTracker<A> {
+    #[track_caller]
+    fn obtain<K: Kind>(&self, layout: Layout, on: Order<'_>) -> Result<Block>
+    where
+        A: Allocator<K>,
+    {
+        let block = on.allocate(self.inner(), layout)?;
         if block.size() != 0 {
             let entry = LiveBlock {
                 address: block.address(),
@@ -135,6 +139,9 @@ unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for LeakTracker<A> {
         }
         Ok(block)
     }
+}
 
+// SAFETY: the blocks are the inner allocator's, unchanged.
+unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for LeakTracker<A> {
     forwards!(Self::free);
 }

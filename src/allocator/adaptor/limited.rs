@@ -1,5 +1,6 @@
 //! A limit on the bytes in use.
 
+use super::Order;
 use crate::memory::{Allocator, Block, Kind};
 use crate::{Error, ErrorKind, Result, Stream};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -72,12 +73,15 @@ impl<A> Limited<A> {
     }
 }
 
-// SAFETY: the blocks are the inner allocator's, unchanged.
-unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Limited<A> {
-    fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+impl<A> Limited<A> {
+    #[track_caller]
+    fn obtain<K: Kind>(&self, layout: Layout, on: Order<'_>) -> Result<Block>
+    where
+        A: Allocator<K>,
+    {
         let mut claim = Claim(&self.0.used, 0);
         claim.raise_to(layout.size(), self.limit())?;
-        let block = self.inner().allocate(layout, stream)?;
+        let block = on.allocate(self.inner(), layout)?;
         if let Err(error) = claim.raise_to(block.size(), self.limit()) {
             // SAFETY: the block is new and unused.
             unsafe { super::give_back(self.inner(), block) };
@@ -86,6 +90,9 @@ unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Limited<A> {
         std::mem::forget(claim);
         Ok(block)
     }
+}
 
+// SAFETY: the blocks are the inner allocator's, unchanged.
+unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Limited<A> {
     forwards!(Self::free);
 }

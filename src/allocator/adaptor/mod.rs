@@ -44,7 +44,8 @@ macro_rules! handle {
     };
 }
 
-/// The methods of `Allocator` other than `allocate`. Both ways of freeing go through `$around`, which
+/// The methods of `Allocator`. Both ways of allocating go through the adaptor's `obtain`. Both ways of
+/// freeing go through `$around`, which
 /// gets the adaptor, the block and the call that frees it.
 macro_rules! forwards {
     () => {
@@ -54,6 +55,19 @@ macro_rules! forwards {
         #[inline]
         fn context(&self) -> &crate::Context {
             self.inner().context()
+        }
+
+        #[inline]
+        fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+            self.obtain(layout, Order::Stream(stream))
+        }
+
+        fn allocate_in_capture(
+            &self,
+            layout: Layout,
+            capture: &crate::memory::graph::Capturing<'_>,
+        ) -> Result<Block> {
+            self.obtain(layout, Order::Capture(capture))
         }
 
         fn try_share(&self) -> Option<std::sync::Arc<dyn Allocator<K>>> {
@@ -92,8 +106,27 @@ pub use on_out_of_memory::{OnOutOfMemory, Shortage};
 pub use prefetching::Prefetching;
 pub use recorder::Recorder;
 
-use crate::Result;
-use crate::memory::{Allocator, Block, Kind};
+use crate::memory::{Allocator, Block, Kind, graph::Capturing};
+use crate::{Result, Stream};
+use std::alloc::Layout;
+
+/// What a block is for.
+#[derive(Clone, Copy)]
+enum Order<'a> {
+    Stream(&'a Stream),
+    Capture(&'a Capturing<'a>),
+}
+
+impl Order<'_> {
+    #[inline]
+    #[track_caller]
+    fn allocate<K: Kind>(self, inner: &impl Allocator<K>, layout: Layout) -> Result<Block> {
+        match self {
+            Self::Stream(stream) => inner.allocate(layout, stream),
+            Self::Capture(capture) => inner.allocate_in_capture(layout, capture),
+        }
+    }
+}
 
 #[inline]
 fn just_free<A>(_: &A, block: Block, free: impl FnOnce(Block) -> Result<()>) -> Result<()> {

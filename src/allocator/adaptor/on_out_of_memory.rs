@@ -1,5 +1,6 @@
 //! A callback that may make room.
 
+use super::Order;
 use crate::memory::{Allocator, Block, Kind};
 use crate::{Error, ErrorKind, Result, Stream};
 use std::{alloc::Layout, sync::Arc};
@@ -58,16 +59,22 @@ impl<A> OnOutOfMemory<A> {
     }
 }
 
-// SAFETY: the blocks are the inner allocator's, unchanged.
-unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for OnOutOfMemory<A> {
-    fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+impl<A> OnOutOfMemory<A> {
+    #[track_caller]
+    fn obtain<K: Kind>(&self, layout: Layout, on: Order<'_>) -> Result<Block>
+    where
+        A: Allocator<K>,
+    {
         let mut retries = 0;
         loop {
-            let error = match self.inner().allocate(layout, stream) {
+            let error = match on.allocate(self.inner(), layout) {
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => error,
                 result => return result,
             };
             // The callback will probably free or wait, which a capture would not survive.
+            let Order::Stream(stream) = on else {
+                return Err(error);
+            };
             stream.check_usable()?;
             let shortage = Shortage {
                 layout,
@@ -81,6 +88,9 @@ unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for OnOutOfMemory<A> {
             retries += 1;
         }
     }
+}
 
+// SAFETY: the blocks are the inner allocator's, unchanged.
+unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for OnOutOfMemory<A> {
     forwards!();
 }

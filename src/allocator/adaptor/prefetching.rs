@@ -1,12 +1,14 @@
 //! Moving new managed memory to where it will be used.
 
 use super::super::same_kind;
+use super::Order;
 use crate::memory::{Allocator, Block, Foreign, Kind, Location, Managed, managed};
 use crate::{Capabilities, Result, Stream};
 use std::{alloc::Layout, sync::Arc};
 
 /// Queues a prefetch of each new managed block on its stream, which spares the first kernel its page
-/// faults. Device and pinned memory cannot move, and passes through untouched.
+/// faults. Device and pinned memory cannot move, and passes through untouched. So does what is allocated
+/// in a capture, which takes no prefetch.
 pub struct Prefetching<A>(Arc<State<A>>);
 
 struct State<A> {
@@ -37,13 +39,17 @@ impl<A> Prefetching<A> {
     }
 }
 
-// SAFETY: the blocks are the inner allocator's, and the prefetch joins their pending work.
-unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Prefetching<A> {
-    fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
-        let mut block = self.inner().allocate(layout, stream)?;
-        if !same_kind::<K, Managed>() || block.size() == 0 {
-            return Ok(block);
-        }
+impl<A> Prefetching<A> {
+    #[track_caller]
+    fn obtain<K: Kind>(&self, layout: Layout, on: Order<'_>) -> Result<Block>
+    where
+        A: Allocator<K>,
+    {
+        let mut block = on.allocate(self.inner(), layout)?;
+        let stream = match on {
+            Order::Stream(stream) if same_kind::<K, Managed>() && block.size() != 0 => stream,
+            _ => return Ok(block),
+        };
         // SAFETY: the block is new managed memory, and `new` checked for concurrent access.
         let borrowed = unsafe {
             Foreign::<u8, Managed>::from_raw(self.context(), block.clone(), block.size())
@@ -64,6 +70,9 @@ unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Prefetching<A> {
         }
         Ok(block)
     }
+}
 
+// SAFETY: the blocks are the inner allocator's, and the prefetch joins their pending work.
+unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Prefetching<A> {
     forwards!();
 }

@@ -2,6 +2,7 @@
 
 use super::super::lock;
 use super::super::trace::{io_error, write_event, write_heading};
+use super::Order;
 use crate::memory::{Allocator, Block, Kind};
 use crate::{Error, Result, Stream};
 use std::io::{self, BufWriter, Write};
@@ -86,10 +87,13 @@ impl<A> Recorder<A> {
     }
 }
 
-// SAFETY: the blocks are the inner allocator's, unchanged.
-unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Recorder<A> {
-    fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
-        let block = self.inner().allocate(layout, stream)?;
+impl<A> Recorder<A> {
+    #[track_caller]
+    fn obtain<K: Kind>(&self, layout: Layout, on: Order<'_>) -> Result<Block>
+    where
+        A: Allocator<K>,
+    {
+        let block = on.allocate(self.inner(), layout)?;
         if layout.size() != 0 {
             let mut log = lock(&self.0.log);
             let id = log.next_id;
@@ -99,6 +103,9 @@ unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Recorder<A> {
         }
         Ok(block)
     }
+}
 
+// SAFETY: the blocks are the inner allocator's, unchanged.
+unsafe impl<K: Kind, A: Allocator<K>> Allocator<K> for Recorder<A> {
     forwards!(Self::free);
 }

@@ -14,6 +14,7 @@
 //! has under 2 MiB allocated at a time, and goes further only to reach a limit that you declare.
 
 mod capacity;
+mod graphs;
 mod independence;
 mod layout;
 mod streams;
@@ -45,6 +46,9 @@ pub enum Property {
     /// Streams that share no buffer do not wait for each other. An allocator may do without this, so it is
     /// checked only [on request](Suite::also).
     IndependentStreams,
+    /// It [allocates in captures](Allocator::allocate_in_capture). Replays do what eager work does, and
+    /// nothing outside a pool gets its memory too early. This too is checked only on request.
+    GraphPools,
 }
 
 impl Property {
@@ -160,6 +164,7 @@ impl<K: Kind> Suite<K> {
             Property::Threads => threads::threads(subject).map(passed),
             Property::OutOfMemory => capacity::out_of_memory(subject, self.size_limit),
             Property::IndependentStreams => independence::independent_streams(subject),
+            Property::GraphPools => graphs::graph_pools(subject).map(passed),
             Property::NoLeak => capacity::no_leak(subject, self.size_limit, self.gauge.as_deref()),
         };
         catch_unwind(AssertUnwindSafe(check))

@@ -2,6 +2,7 @@
 
 use super::super::{lock, same_kind};
 use super::violation;
+use crate::memory::graph::Capturing;
 use crate::memory::{Allocator, Block, Buffer, Kind, Pinned};
 use crate::{Context, Pending, Result, Stream};
 use std::sync::{Arc, Mutex};
@@ -152,6 +153,11 @@ unsafe impl<K: Kind> Allocator<K> for Checked<K> {
 
     fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
         let block = self.allocator.allocate(layout, stream)?;
+        self.admit(&block, layout).map(|()| block)
+    }
+
+    fn allocate_in_capture(&self, layout: Layout, capture: &Capturing<'_>) -> Result<Block> {
+        let block = self.allocator.allocate_in_capture(layout, capture)?;
         self.admit(&block, layout).map(|()| block)
     }
 

@@ -4,7 +4,7 @@
 //!
 //! | Layer | Has | Its nouns |
 //! |---|---|---|
-//! | `arenas/` | The memory that each stream allocates from | An *arena* belongs to one stream, and has a *shelf* for each zone. A shelf's *fit* finds, splits and joins blocks. The *roster* lists arenas and their *offers* of spare memory. A *miss* is a request that the fit cannot meet |
+//! | `arenas/` | The memory that each stream allocates from | An *arena* belongs to one stream, and has a *shelf* for each zone. A shelf's *fit* finds, splits and joins blocks. The *roster* lists arenas and their *offers* of spare memory. A *miss* is a request that the fit cannot meet. A *heap* takes the place of an arena for a graph pool |
 //! | `central/` | The free memory that no arena has | The *index* finds it by size, with its work. Memory is *in transit* while a thread gets it or gives it back |
 //! | `supply/` | All that was taken from the driver or an upstream | A *piece* is a *slab*, or physical memory that is mapped in a range of addresses. A *hole* is where nothing is mapped |
 //!
@@ -21,11 +21,13 @@ mod statistics;
 mod supply;
 mod whole;
 
+pub(super) use arenas::is_of_graph_pool;
 pub use options::SubAllocatorOptions;
 pub use statistics::SubAllocatorStatistics;
 
 use super::{lock, same_kind};
 use crate::memory::device::DeviceAllocator;
+use crate::memory::graph::Capturing;
 use crate::memory::managed::{Attachment, ManagedAllocator};
 use crate::memory::pinned::PinnedAllocator;
 use crate::memory::virtual_memory::Contents;
@@ -60,8 +62,10 @@ const OUTGROWN_KEPT: u64 = 16 << 20;
 /// One stream can have about 2<sup>28</sup> blocks; more give [`OutOfMemory`](crate::ErrorKind::OutOfMemory).
 ///
 /// Freeing a block never blocks. Dropping the last clone or buffer waits for the work that uses
-/// the memory. Allocating on a stream that is being captured gives [`Capture`](crate::ErrorKind::Capture):
-/// allocate before, and the graph keeps the buffer alive.
+/// the memory.
+///
+/// In a capture it allocates for that one's [`GraphPool`](crate::memory::graph::GraphPool). All that a
+/// pool has counts as used until the pool ends, and sleeps and wakes with the rest.
 ///
 /// ```
 /// use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
@@ -250,6 +254,7 @@ impl<K: Kind> SubAllocator<K> {
     /// [suspension](SubAllocator::suspend) has left. It may block until the work on those is complete.
     pub fn trim(&self) -> Result<()> {
         self.context().driver().check_usable()?;
+        self.context().driver().release_deferred();
         match &self.0.lease.0.blocks {
             Blocks::Divided(arenas) => {
                 arenas.gather();
@@ -280,11 +285,34 @@ impl<K: Kind> Blocks<K> {
         };
         Ok(Box::new(block))
     }
+
+    /// The legacy stream takes no call while a blocking stream is captured, not even a wait. So another
+    /// stream allocates for it, and the host waits for what the block comes with.
+    #[cold]
+    fn allocate_aside(
+        &self,
+        layout: Layout,
+        stream: &Stream,
+        refusal: Error,
+    ) -> Result<Box<Block>> {
+        if refusal.status() != Some(crate::sys::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT as i32) {
+            return Err(refusal);
+        }
+        let block = self.allocate_slowly(layout, &stream.context().stream()?)?;
+        let waited = block.pending().wait();
+        match self {
+            _ if waited.is_ok() => {}
+            Self::Divided(arenas) => arenas.give_back(block.tag(), block.pending()),
+            Self::Whole(whole) => whole.deallocate((*block).clone(), block.pending().clone()),
+        }
+        waited.map(|()| block)
+    }
 }
 
 // SAFETY: each position is in one node of one arena or in the central index, and a node is handed
 // out only when its stream follows the fences it carries. Those survive each split, join and move,
-// and go to the source with the memory. Whole managed blocks are passed on as they came.
+// and go to the source with the memory. Whole managed blocks are passed on as they came. A heap keeps its
+// memory until its pool has ended, and gives it back with the pool's launches.
 unsafe impl<K: Kind> Allocator<K> for Lease<K> {
     #[inline]
     fn context(&self) -> &Context {
@@ -304,11 +332,35 @@ unsafe impl<K: Kind> Allocator<K> for Lease<K> {
         Ok(*self.0.blocks.allocate_slowly(layout, stream)?)
     }
 
+    fn allocate_in_capture(&self, layout: Layout, capture: &Capturing<'_>) -> Result<Block> {
+        let Blocks::Divided(arenas) = &self.0.blocks else {
+            return Err(Error::new(
+                ErrorKind::Capture,
+                "without concurrent managed access, a graph pool has no managed memory; allocate before the capture",
+            ));
+        };
+        if layout.size() == 0 {
+            return Ok(Block::new(0, 0));
+        }
+        let (pool, inner) = (capture.pool().id(), self.0.clone());
+        if arenas.open_heap(pool) {
+            capture.pool().listen(move |event| {
+                if let Blocks::Divided(arenas) = &inner.blocks {
+                    arenas.tell_heap(pool, event);
+                }
+            })?;
+        }
+        arenas.allocate_in_heap(layout, capture)
+    }
+
     #[inline(always)]
     unsafe fn deallocate(&self, block: Block, pending: Pending) -> Result<()> {
         self.context().driver().check_usable()?;
         match &self.0.blocks {
             _ if block.size() == 0 => {}
+            Blocks::Divided(arenas) if is_of_graph_pool(&block) => {
+                arenas.give_back_to_heap(block.tag(), pending)
+            }
             Blocks::Divided(arenas) => arenas.give_back(block.tag(), &pending),
             Blocks::Whole(whole) => whole.deallocate(block, pending),
         }
@@ -333,8 +385,19 @@ unsafe impl<K: Kind> Allocator<K> for SubAllocator<K> {
 
     #[inline(always)]
     fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
-        stream.check_usable()?;
+        if let Err(refusal) = stream.check_usable() {
+            return Ok(*self
+                .0
+                .lease
+                .0
+                .blocks
+                .allocate_aside(layout, stream, refusal)?);
+        }
         self.0.lease.allocate(layout, stream)
+    }
+
+    fn allocate_in_capture(&self, layout: Layout, capture: &Capturing<'_>) -> Result<Block> {
+        self.0.lease.allocate_in_capture(layout, capture)
     }
 
     #[inline(always)]

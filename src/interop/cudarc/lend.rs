@@ -85,7 +85,8 @@ impl<'scope, 'a> Loan<'scope, 'a> {
 impl Scope<'_> {
     /// Orders a call that cudarc is about to make on `stream`, and ends by dropping the result.
     pub(super) fn order<'s>(&self, stream: &'s CudaStream) -> SyncOnDrop<'s> {
-        if *stream == **self.stream.cudarc() {
+        // On another thread, the per-thread handle is another stream.
+        if *stream == **self.stream.cudarc() && self.stream.is_on_its_thread() {
             if self.watch_current_context().is_err() {
                 // This makes cudarc's call fail before it queues its copy.
                 let refusal = DriverError(CUresult::CUDA_ERROR_OPERATING_SYSTEM);

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | pass a buffer to cudarc's copies, kernels, cuBLAS or NCCL | [`SharedStream::lend`] |
 //! | pass a `CudaSlice` to this crate | [`SharedStream::with_view`], [`SharedStream::with_view_mut`] |
+//! | fill a `CudaSlice` from a file | `SharedStream::upload_file`, with the feature `transfer` |
 //! | turn one owner into the other | [`SharedStream::to_slice`], [`SharedStream::to_buffer`] |
 //!
 //! ```no_run

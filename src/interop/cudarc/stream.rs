@@ -1,7 +1,7 @@
 //! One driver stream that both libraries queue work on.
 
 use crate::driver::log_now;
-use crate::{AsContext, BorrowedStream, Context, Error, Rejected, Result, Stream, sys};
+use crate::{AsContext, BorrowedStream, Context, Error, Rejected, Result, Stream};
 use ::cudarc::driver::{CudaContext, CudaStream};
 use std::{ops::Deref, sync::Arc};
 
@@ -26,7 +26,9 @@ enum Ours {
 impl SharedStream {
     /// Shares one of cudarc's streams, which must belong to `context`.
     ///
-    /// Its default stream works. Its per-thread stream is refused, as it differs on each thread.
+    /// Its default stream works. Its per-thread stream, which candle uses, means that of the calling
+    /// thread: on any other, this crate's calls give [`WrongThread`](crate::ErrorKind::WrongThread). cudarc
+    /// does not order the streams of two threads, so keep its slices on that one too.
     pub fn new(context: &impl AsContext, stream: Arc<CudaStream>) -> Result<Self> {
         // SAFETY: `Self` keeps the stream until the borrow has been dropped.
         let ours = unsafe { borrow(context.as_context()?, &stream) }?;
@@ -91,14 +93,8 @@ impl SharedStream {
 /// `stream` must outlive the result.
 unsafe fn borrow(context: &Context, stream: &CudaStream) -> Result<BorrowedStream> {
     check_same(context, stream.context())?;
-    let raw = stream.cu_stream().cast();
-    if raw == sys::CU_STREAM_PER_THREAD {
-        return Err(Error::invalid(
-            "cudarc's per-thread stream is a different one on each thread; use `new_stream`",
-        ));
-    }
     // SAFETY: the stream is of this context, and the caller keeps it alive.
-    unsafe { BorrowedStream::from_raw(context, raw) }
+    unsafe { BorrowedStream::from_raw(context, stream.cu_stream().cast()) }
 }
 
 fn check_same(ours: &Context, theirs: &CudaContext) -> Result<()> {

@@ -37,6 +37,21 @@ impl SharedStream {
         unsafe { self.borrow_elements(home, len, open, |memory| work(memory.view_mut())) }
     }
 
+    /// Fills cudarc's elements from `file`, as [`Transfer::upload_file`](crate::transfer::Transfer::upload_file)
+    /// fills a view. It is ordered as [`with_view_mut`](Self::with_view_mut) is.
+    #[cfg(feature = "transfer")]
+    pub fn upload_file<T: Pod>(
+        &self,
+        transfer: &crate::transfer::Transfer,
+        to: CudaViewMut<'_, T>,
+        file: &std::fs::File,
+        offset: u64,
+    ) -> Result<()> {
+        self.with_view_mut(to, |to| {
+            Ok(transfer.upload_file(self, to, file, offset, drop)?)
+        })
+    }
+
     /// # Safety
     ///
     /// `open` must be the `device_ptr` call, on `home`, of `len` elements that are freed on `home`.

@@ -3,17 +3,26 @@
 //! The default pool returns its unused memory to the system at each synchronization, so a loop
 //! that allocates, frees and synchronizes is slow until you raise
 //! [its release threshold](super::pool::Pool::set_release_threshold). This crate never changes it.
+//!
+//! In a capture, an allocation and its drop become the driver's nodes, which needs
+//! [`Capabilities::GRAPH_MEMORY`]. Such a buffer serves only that capture, and must be dropped before its end.
 
 mod unpadded;
 
 pub(crate) use unpadded::Unpadded;
 
 use super::block::{DRIVER_ALIGNMENT, layout_of};
+use super::graph::Capturing;
 use super::{Allocator, Block, Buffer, Kind};
 use crate::driver::output;
 use crate::error::attempt;
+use crate::stream::Recording;
 use crate::sys::{CUdeviceptr, CUstream};
-use crate::{AsContext, Capabilities, Context, Driver, Fence, Pending, Rejected, Result, Stream};
+use crate::track::MemoryFlags;
+use crate::{
+    AsContext, Capabilities, Context, Driver, Error, ErrorKind, Fence, Pending, Rejected, Result,
+    Stream,
+};
 use bytemuck::Pod;
 use std::{alloc::Layout, sync::Arc};
 
@@ -27,8 +36,19 @@ pub fn alloc<T: Pod>(stream: &Stream, len: usize) -> Result<Buffer<T>> {
     if bytes == 0 || align_of::<T>() > DRIVER_ALIGNMENT {
         return Buffer::new_in(AsyncAllocator::new(stream)?, stream, len);
     }
-    // SAFETY: the memory is new, on the device, and large and aligned enough.
-    Ok(unsafe { Buffer::over(Unpadded::allocate(stream, bytes)?, len) })
+    match Unpadded::allocate(stream, bytes) {
+        // SAFETY: the memory is new, on the device, and large and aligned enough.
+        Ok(memory) => Ok(unsafe { Buffer::over(memory, len) }),
+        Err(error) => alloc_despite_capture(stream, len, error),
+    }
+}
+
+#[cold]
+fn alloc_despite_capture<T: Pod>(stream: &Stream, len: usize, error: Error) -> Result<Buffer<T>> {
+    match error.kind() {
+        ErrorKind::Capture => Buffer::new_in(AsyncAllocator::new(stream)?, stream, len),
+        _ => Err(error),
+    }
 }
 
 /// As [`alloc`], with every byte set to zero.
@@ -54,9 +74,13 @@ pub fn free<T: Pod, K: Kind>(
 ) -> Result<(), Rejected<Buffer<T, K>>> {
     attempt(buffer, |buffer| {
         stream.check_same_driver(buffer.context(), "buffer")?;
-        stream.check_usable()?;
+        // A capture frees what it has allocated after that memory's own uses.
+        let is_captured = buffer.span.memory.birth().is_some() && stream.recording()?.is_some();
+        if !is_captured {
+            stream.check_usable()?;
+        }
         // SAFETY: the buffer is dropped on success.
-        unsafe { buffer.span.memory.release(Some(stream)) }
+        unsafe { buffer.span.memory.release((!is_captured).then_some(stream)) }
     })
 }
 
@@ -86,7 +110,7 @@ unsafe impl Allocator for AsyncAllocator {
         if stream.context().identity() != self.0.identity() && stream.device() != self.0.device() {
             let message =
                 "the stream is on another device than the allocator; make an allocator for each";
-            return Err(crate::Error::new(crate::ErrorKind::Unreachable, message));
+            return Err(Error::new(ErrorKind::Unreachable, message));
         }
         // SAFETY: the call writes one address.
         allocate_on(layout, stream, |driver, address, bytes, stream| unsafe {
@@ -94,20 +118,50 @@ unsafe impl Allocator for AsyncAllocator {
         })
     }
 
+    fn allocate_in_capture(&self, layout: Layout, capture: &Capturing<'_>) -> Result<Block> {
+        self.0.require(Capabilities::GRAPH_MEMORY)?;
+        let mut number = 0;
+        let mut block = Block::from_driver(layout, |bytes| {
+            let address;
+            (address, number) = capture.allocate_by_node(bytes)?;
+            Ok(Block::new(address, bytes))
+        })?;
+        block
+            .extent
+            .flags
+            .set(MemoryFlags::IN_GRAPH, block.size() != 0);
+        Ok(block.with_tag(number))
+    }
+
     #[inline(always)]
     unsafe fn deallocate(&self, block: Block, pending: Pending) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { free_after(&self.0, &block, &pending, drop) }
+        unsafe {
+            match is_of_node(&block) {
+                true => Recording::free_by_node(&self.0, block.tag(), block.address()),
+                false => free_after(&self.0, &block, &pending, drop),
+            }
+        }
     }
 
     unsafe fn deallocate_on(&self, block: Block, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { free_on(&block, stream) }
+        unsafe {
+            match is_of_node(&block) {
+                true => self.deallocate(block, Pending::new()),
+                false => free_on(&block, stream),
+            }
+        }
     }
 
     fn try_share(&self) -> Option<Arc<dyn Allocator>> {
         Some(Arc::new(self.clone()))
     }
+}
+
+#[inline(always)]
+fn is_of_node(block: &Block) -> bool {
+    block.extent.flags.contains(MemoryFlags::IN_GRAPH)
 }
 
 /// Makes a stream-ordered allocation through `call`, which gets the size in bytes.

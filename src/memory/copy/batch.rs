@@ -120,11 +120,11 @@ impl Stream {
             .capabilities()
             .contains(Capabilities::BATCHED_COPIES)
             && !self.is_legacy()
-            && !self.is_capturing()
             && entries.iter().all(Entry::fits_batch);
         let slices = copies().any(Description::has_slice);
         submit_lending(self, slices, |q| {
             copies().try_for_each(|copy| copy.access(q, false))?;
+            let batched = batched && !q.is_captured();
             // SAFETY: the memory is ordered and kept alive by its stamps, and the borrows keep the
             // copies independent. Slices are waited for below.
             let queued = unsafe {

@@ -138,7 +138,7 @@ impl Stream {
         )?;
         jobs.iter()
             .try_for_each(|job| job.check(formats, most as usize))?;
-        self.submit(|q| {
+        self.submit_declaring(crate::track::User::Opaque, |q| {
             let mut list = Vec::with_capacity(jobs.len());
             for job in &jobs {
                 list.extend(job.prepare(q)?);

@@ -91,7 +91,7 @@ pub(crate) fn queue_copy<'a>(
     let plain_host = |region: Region<'_>, class| {
         class == Class::Pinned && region.memory.check_borrowable().is_ok()
     };
-    if plain_host(to, to_class) && plain_host(from, from_class) && !q.stream().is_capturing() {
+    if plain_host(to, to_class) && plain_host(from, from_class) && !q.is_captured() {
         // The driver would do this one on the calling thread, after waiting for the stream.
         let (to, from) = (
             to.host().expose_provenance(),

@@ -246,3 +246,15 @@ impl<'a, T: Pod, K: Kind> From<&'a Arc<Buffer<T, K>>> for Source<'a, T> {
         buffer.view().into()
     }
 }
+
+impl<'a, T: Pod> Source<'a, T> {
+    pub(crate) fn into_region(self) -> Option<Region<'a>> {
+        self.side.region()
+    }
+}
+
+impl<'a, T: Pod> Destination<'a, T> {
+    pub(crate) fn into_region(self) -> Option<Region<'a>> {
+        self.side.region()
+    }
+}

@@ -73,8 +73,8 @@ fn copy_linear<T: Pod>(
 
 fn submit(stream: &Stream, to: Region<'_>, from: Region<'_>, queued: bool) -> Result<()> {
     let [to_context, from_context] = [to, from].map(|side| side.memory.context().as_raw());
-    let captured = stream.is_capturing();
     stream.submit(|q| {
+        let captured = q.is_captured();
         let source = q.access_as_peer(from, Access::CopyFrom)?;
         let target = q.access_as_peer(to, Access::CopyTo)?;
         // SAFETY: both ranges have that size, and are ordered and kept alive by their stamps.

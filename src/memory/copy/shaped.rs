@@ -127,6 +127,11 @@ impl Description<'_> {
     fn submit(&self, stream: &Stream, form: Form, queued: bool) -> Result<()> {
         submit_lending(stream, self.has_slice(), |q| {
             self.access(q, form == Form::Peer)?;
+            // The peer calls cannot be captured; unified addresses name the devices as well.
+            let form = match form {
+                Form::Peer if q.is_captured() => Form::Box,
+                form => form,
+            };
             // SAFETY: the memory is ordered and kept alive by its stamps, and slices by `finish`.
             let result = self.route(queued).call(q, |driver, raw| unsafe {
                 self.call(driver, stream, form, queued.then_some(raw))
@@ -159,10 +164,6 @@ impl Description<'_> {
                 (Form::Rectangle, None) => driver.memcpy_2d(&self.raw_2d()),
                 (Form::Unaligned, None) => driver.memcpy_2d_unaligned(&self.raw_2d()),
                 (Form::Box, Some(raw)) => driver.memcpy_3d_async(&self.raw_3d(), raw),
-                // The peer calls cannot be captured; unified addresses name the devices as well.
-                (Form::Peer, Some(raw)) if stream.is_capturing() => {
-                    driver.memcpy_3d_async(&self.raw_3d(), raw)
-                }
                 (Form::Box, None) => driver.memcpy_3d(&self.raw_3d()),
                 (Form::Peer, Some(raw)) => driver.memcpy_3d_peer_async(&peer(), raw),
                 (Form::Peer, None) => driver.memcpy_3d_peer(&peer()),

@@ -4,11 +4,14 @@ use super::route::Route;
 use crate::driver::output;
 use crate::memory::kind::Class;
 use crate::memory::view::check_lengths;
-use crate::memory::{Kind, View, ViewMut};
+use crate::memory::{Kind, View, ViewMut, pinned};
 use crate::sys::{self, c_void};
 use crate::track::{Access, Region};
 use crate::{Capabilities, Context, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
+
+/// A graph keeps each slice in pinned memory of its own.
+const LARGEST_CAPTURED: usize = 1 << 20;
 
 /// Which of the driver's two forms of a copy to make.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +34,8 @@ impl Stream {
     ///
     /// The driver stages ordinary memory: a small slice returns at once, and one of several MiB
     /// waits for the stream. So does a slice of pinned memory; [`copy`](Self::copy) a view instead.
+    ///
+    /// In a capture, the graph keeps a copy of the bytes as they are now. It takes at most 1 MiB.
     #[doc(alias = "cuMemcpyHtoDAsync")]
     pub fn upload<'a, T: Pod, K: Kind>(
         &self,
@@ -39,13 +44,30 @@ impl Stream {
     ) -> Result<()> {
         let to = to.into();
         check_lengths(to.len(), from.len())?;
-        upload_bytes(
+        match upload_bytes(
             self,
             to.region,
             K::CLASS,
             from.as_ptr().cast(),
             Form::Queued,
-        )
+        ) {
+            Err(error) if error.kind() == ErrorKind::Capture && self.recording()?.is_some() => {
+                self.upload_in_capture(to, from)
+            }
+            uploaded => uploaded,
+        }
+    }
+
+    #[cold]
+    fn upload_in_capture<T: Pod, K: Kind>(&self, to: ViewMut<'_, T, K>, from: &[T]) -> Result<()> {
+        if size_of_val(from) > LARGEST_CAPTURED {
+            let message = format!(
+                "a graph keeps a slice of at most {LARGEST_CAPTURED} bytes, not {}; copy from a buffer instead",
+                size_of_val(from)
+            );
+            return Err(Error::new(ErrorKind::Capture, message));
+        }
+        self.copy(to, &pinned::from_slice(self, from)?)
     }
 
     /// Copies a view to a slice of equal length, and **waits** for the stream.

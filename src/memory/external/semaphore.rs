@@ -190,7 +190,7 @@ pub fn wait_all(stream: &Stream, waits: &[(&Semaphore, u64)]) -> Result<()> {
         }
         wait
     };
-    if !waits.is_empty() && !stream.is_capturing() {
+    if !waits.is_empty() && stream.recording()?.is_none() {
         // The signal may depend on earlier work, which gets an event that does not come after the wait.
         stream.record()?;
     }

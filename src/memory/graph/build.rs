@@ -16,6 +16,7 @@ impl Graph {
     pub fn add(&mut self, after: &[Node], work: Work<'_>) -> Result<Node> {
         let context = self.context().clone();
         let holds = (self.plan).hold(&context, self.plan.steps.len(), &work.uses)?;
+        self.plan.note_untracked(&work.uses);
         // SAFETY: the handles are this graph's, and its plan gets the memory.
         self.push(after, work.kind(), holds, |_, graph, after| unsafe {
             work.apply(&context, Target::New(graph, after))
@@ -34,9 +35,10 @@ impl Graph {
     pub fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
         let holds = self.plan.hold(self.context(), node.position, &work.uses)?;
         self.plan.check_change(node, work.kind(), &holds)?;
+        self.plan.note_untracked(&work.uses);
         let target = Target::Node(node.as_raw());
         // SAFETY: the node is this graph's and of the work's kind, and its step gets the memory.
-        (self.template).call(|_, _| unsafe { work.apply(self.context(), target) })?;
+        (self.template).edit(|_, _| unsafe { work.apply(self.context(), target) })?;
         self.plan.steps[node.position].holds = holds;
         Ok(())
     }
@@ -52,7 +54,7 @@ impl Graph {
         let (position, plan) = (self.plan.steps.len(), &mut self.plan);
         let named = (after.iter()).map(|&node| plan.step(node).map(|_| node.position));
         let after = plan.dependencies(position, named.collect::<Result<_>>()?, &holds);
-        let raw = Handle(self.template.call(|driver, graph| {
+        let raw = Handle(self.template.edit(|driver, graph| {
             let mut earlier: Vec<_> = after.iter().map(|&at| plan.steps[at].raw.get()).collect();
             if earlier.is_empty() && plan.captured.is_some() {
                 // SAFETY: the graph is alive, and this thread has its turn.

@@ -6,10 +6,11 @@ use super::{Graph, Node, Template, Work};
 use crate::context::Owned;
 use crate::driver::output;
 use crate::error::attempt;
-use crate::sync::{Mutex, lock, rank};
+use crate::sync::{Mutex, rank};
 use crate::sys::{self, CUgraphExec, Function};
-use crate::track::{GraphAccesses, StandingUses, User};
-use crate::{Context, Driver, Error, ErrorKind, Rejected, Result, Stream};
+use crate::track::{GraphAccesses, StandingUses};
+use crate::{Context, Driver, Error, ErrorKind, Rejected, Result};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr::null_mut};
 
@@ -19,12 +20,14 @@ use std::{fmt, ptr::null_mut};
 pub struct Executable {
     handle: Owned<CUgraphExec>,
     /// The driver does not guard an executable against two threads.
-    turn: Mutex<(), { rank::EXECUTABLE }>,
+    pub(super) turn: Mutex<(), { rank::EXECUTABLE }>,
     /// None if it was made by other code.
-    template: Option<Arc<Template>>,
-    plan: Box<Plan>,
+    pub(super) template: Option<Arc<Template>>,
+    /// The template's count of edits when this was made from it; none once this has been changed.
+    pub(super) edits: Option<u64>,
+    pub(super) plan: Box<Plan>,
     /// The plan's, claimed by the first launch after a change.
-    uses: OnceLock<StandingUses>,
+    pub(super) uses: OnceLock<Box<StandingUses>>,
 }
 
 impl Graph {
@@ -33,13 +36,12 @@ impl Graph {
     /// A graph that allocates must free all that memory, and has one executable at a time.
     #[doc(alias = "cuGraphInstantiate", alias = "cuGraphInstantiateWithFlags")]
     pub fn instantiate(&self) -> Result<Executable> {
-        let allocations = self.plan.count(NodeKind::Allocation);
-        if allocations != self.plan.count(NodeKind::Free) {
+        if self.plan.count(NodeKind::Allocation) != self.plan.count(NodeKind::Free) {
             return Err(Error::invalid(
                 "the graph allocates memory that it never frees; add a `free` for each `alloc`",
             ));
         }
-        if allocations > 0 && Arc::strong_count(&self.template) > 1 {
+        if self.plan.allocates() && Arc::strong_count(&self.template) > 1 {
             return Err(Error::new(
                 ErrorKind::InUse,
                 "a graph that allocates has one executable at a time; drop the other first",
@@ -58,51 +60,13 @@ impl Graph {
         // SAFETY: the executable is new.
         let mut executable = unsafe { Executable::from_raw(self.context(), raw) };
         executable.template = Some(self.template.clone());
-        *executable.plan = self.plan.clone();
+        executable.edits = Some(self.template.edits.load(Relaxed));
+        executable.plan = self.plan.clone();
         Ok(executable)
     }
 }
 
 impl Executable {
-    /// Queues the work on `stream`, ordered with all other use of its memory, and returns at once.
-    ///
-    /// Launches of one executable run one after another, whatever their streams. After the first, a
-    /// launch costs the same for any number of buffers, plus a little for each that other work has
-    /// used in conflict with the graph since the last.
-    ///
-    /// # Safety
-    ///
-    /// A graph holds its memory without borrowing it, so the compiler cannot see this use:
-    ///
-    /// - No host slice may be alive of memory that the graph writes, and no mutable one of memory
-    ///   that it reads. Without concurrent managed access, none at all of its managed memory.
-    /// - No other thread may use the memory during this call, unless both only read it.
-    /// - What was promised for each kernel and each untracked view must hold for this launch too.
-    #[doc(alias = "cuGraphLaunch", alias = "cudaGraphLaunch")]
-    pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
-        if stream.context() != self.context() {
-            return Err(Error::invalid(
-                "the graph belongs to another context than the stream; make it there too",
-            ));
-        }
-        if stream.is_capturing() {
-            stream.check_usable()?;
-        }
-        let launch = || {
-            let _relaxed = self.context().driver().relaxed_if_shared()?;
-            let _turn = lock(&self.turn);
-            // SAFETY: the memory is ordered and kept alive by its claims; the caller vouches for the rest.
-            stream.call_in_turn(|driver, stream| unsafe {
-                driver.graph_launch(self.as_raw(), stream)
-            })
-        };
-        stream.submit_as(User::Graph, |q| {
-            let claim = || StandingUses::new(self.plan.uses(), self.context());
-            // SAFETY: the caller has no slice on loan.
-            unsafe { self.uses.get_or_init(claim).launch(q, launch) }
-        })
-    }
-
     /// As [`Graph::set`], for later launches of this executable alone. `node` is one of the graph
     /// that it was instantiated from.
     ///
@@ -117,11 +81,12 @@ impl Executable {
     pub fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
         let holds = self.plan.hold(self.context(), node.position, &work.uses)?;
         self.plan.check_change(node, work.kind(), &holds)?;
+        self.plan.note_untracked(&work.uses);
         let target = Target::Executable(self.as_raw(), node.as_raw());
         // SAFETY: the node is the template's and of the work's kind, and its step gets the memory.
         (self.template()?).call(|_, _| unsafe { work.apply(self.context(), target) })?;
         self.plan.steps[node.position].holds = holds;
-        self.uses.take();
+        (self.edits, self.uses) = (None, OnceLock::new());
         Ok(())
     }
 
@@ -135,7 +100,7 @@ impl Executable {
         const ADVICE: &str =
             "the graph differs in more than parameters that can be updated; instantiate it instead";
         let foreign_memory =
-            self.plan.id != graph.plan.id && self.plan.count(NodeKind::Allocation) > 0;
+            self.plan.id != graph.plan.id && (self.plan.allocates() || graph.plan.allocates());
         if graph.context() != self.context() || foreign_memory || !self.plan.is_like(&graph.plan) {
             return Err(Error::invalid(ADVICE));
         }
@@ -153,7 +118,8 @@ impl Executable {
         for (step, new) in self.plan.steps.iter_mut().zip(&graph.plan.steps) {
             step.holds.clone_from(&new.holds);
         }
-        self.uses.take();
+        self.plan.has_untracked_views |= graph.plan.has_untracked_views;
+        (self.edits, self.uses) = (None, OnceLock::new());
         Ok(())
     }
 
@@ -175,7 +141,8 @@ impl Executable {
             handle: unsafe { Owned::new(context, raw, Some(Driver::graph_exec_destroy)) },
             turn: Mutex::new(()),
             template: None,
-            plan: Plan::new(Some(GraphAccesses::default())).into(),
+            edits: None,
+            plan: Plan::new(Some(GraphAccesses::unknown())).into(),
             uses: OnceLock::new(),
         }
     }
@@ -191,8 +158,9 @@ impl Executable {
     }
 
     /// Gives up ownership: the caller destroys the handle, and keeps its context and the memory
-    /// that it uses alive.
+    /// that it uses alive. Its pool never ends.
     pub fn into_raw(mut self) -> CUgraphExec {
+        self.plan.leak_pools();
         self.handle.disown()
     }
 

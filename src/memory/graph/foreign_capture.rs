@@ -1,8 +1,12 @@
 //! Tests of a capture that other code began, in the global mode. The public API cannot begin one.
 
+use super::Graph;
 use crate::driver::output;
 use crate::memory::{async_ops, device};
 use crate::{BorrowedStream, Capabilities, Driver, ErrorKind, Result, Stream, sys};
+
+#[cfg(feature = "allocator")]
+mod allocating;
 
 mod owners {
     use crate as cudamem;
@@ -37,21 +41,33 @@ fn on_shared_streams(test: impl Fn(&Stream) -> Result<()>) -> Result<()> {
     Ok(())
 }
 
-/// Runs `work` during a global capture of `stream`, which must stay intact and empty.
-fn during_capture(stream: &Stream, work: impl FnOnce()) -> Result<()> {
+/// Runs `work` during a global capture of `stream`, as other code would.
+fn capture_as_others(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
     let (context, raw) = (stream.context(), stream.as_raw());
     // SAFETY: the stream is alive.
     context.call(|driver| unsafe {
         driver.stream_begin_capture(raw, sys::CU_STREAM_CAPTURE_MODE_GLOBAL)
     })?;
-    work();
-    // SAFETY: the stream is alive, and the graph is ours.
-    context.call(|driver| unsafe {
-        let graph = output(|graph| driver.stream_end_capture(raw, graph))?;
-        let nodes = output(|count| driver.graph_get_nodes(graph, std::ptr::null_mut(), count))?;
-        assert_eq!(nodes, 0, "our work went into the foreign graph");
-        driver.graph_destroy(graph)
-    })
+    let worked = work();
+    // SAFETY: the stream is alive, and the graph is new.
+    let graph = context.call(|driver| unsafe {
+        output(|graph| driver.stream_end_capture(raw, graph)).map(|it| Graph::from_raw(context, it))
+    });
+    worked.and(graph)
+}
+
+/// As [`capture_as_others`], where the graph must stay empty.
+fn during_capture(stream: &Stream, work: impl FnOnce()) -> Result<()> {
+    let graph = capture_as_others(stream, || {
+        work();
+        Ok(())
+    })?;
+    // SAFETY: the graph is alive, and the call writes one count.
+    let nodes = stream.context().call(|driver| unsafe {
+        output(|count| driver.graph_get_nodes(graph.as_raw(), std::ptr::null_mut(), count))
+    })?;
+    assert_eq!(nodes, 0, "our work went into the foreign graph");
+    Ok(())
 }
 
 #[test]
@@ -96,7 +112,7 @@ fn dropping_any_import_leaves_a_foreign_capture_intact() -> Result<()> {
 }
 
 #[test]
-fn a_stream_in_a_foreign_capture_refuses_work_and_others_go_on() -> Result<()> {
+fn a_foreign_capture_refuses_what_no_graph_can_do_and_other_streams_go_on() -> Result<()> {
     on_shared_streams(|captured| {
         let other = captured.context().stream()?;
         let pools = (captured.context().capabilities()).contains(Capabilities::MEMORY_POOLS);
@@ -106,8 +122,8 @@ fn a_stream_in_a_foreign_capture_refuses_work_and_others_go_on() -> Result<()> {
             let refused = |result: Result<()>| {
                 assert_eq!(result.unwrap_err().kind(), ErrorKind::Capture);
             };
-            refused(captured.fill(&mut used, 2));
-            refused(captured.upload(&mut used, &[2; 4]));
+            refused(captured.to_vec(&used).map(drop));
+            refused(captured.wait(other.fence()));
             refused(captured.synchronize());
             refused(captured.record().map(drop));
             refused(captured.capture(|_| Ok(())).map(drop));
@@ -117,7 +133,6 @@ fn a_stream_in_a_foreign_capture_refuses_work_and_others_go_on() -> Result<()> {
             refused(Err(error));
             fresh.free().unwrap();
             if pools {
-                refused(async_ops::alloc::<u32>(captured, 4).map(drop));
                 async_ops::free(async_ops::alloc::<u32>(&other, 4).unwrap(), &other).unwrap();
                 spare = Some(async_ops::alloc::<u32>(&other, 4).unwrap());
             }

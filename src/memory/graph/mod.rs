@@ -1,11 +1,12 @@
 //! Graphs: work that is described once and launched often.
 //!
-//! [`Stream::capture`] records a [`Graph`] from ordinary calls. [`Graph::add`] builds one from
+//! A [`Capture`] records a [`Graph`] from ordinary calls, allocations among them, and a [`GraphPool`]
+//! lets several share their temporaries. [`Graph::add`] builds one from
 //! pieces of [`Work`], which can later be replaced, and [`Graph::alloc`] gives it memory of its own.
 //! Either way, [`Graph::instantiate`] makes the [`Executable`] that is launched.
 //!
 //! ```
-//! use cudamem::memory::{device, graph::{Graph, Work}};
+//! use cudamem::memory::{device, graph::{Graph, Loan, Work}};
 //! # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
 //! let mut first = device::alloc::<u32>(&stream, 4)?;
 //! let mut second = device::alloc::<u32>(&stream, 4)?;
@@ -13,22 +14,26 @@
 //! let fill = graph.add(&[], Work::fill(&mut first, 7)?)?;
 //! graph.add(&[fill], Work::copy(&mut second, &first)?)?;
 //! let executable = graph.instantiate()?;
-//! // SAFETY: the host holds no slice of either buffer.
-//! unsafe { executable.launch(&stream) }?;
+//! executable.replay(&stream, [Loan::write(&mut first), Loan::write(&mut second)])?;
 //! assert_eq!(stream.to_vec(&second)?, [7; 4]);
 //! # Ok::<(), cudamem::Error>(())
 //! ```
 
 mod build;
+mod capture;
 mod executable;
 #[cfg(all(test, feature = "sim"))]
 mod foreign_capture;
+mod launch;
 mod owned_memory;
 mod parameters;
 mod plan;
 mod work;
 
+pub use crate::stream::{Capturing, GraphPool, PoolEvent, Serving};
+pub use capture::Capture;
 pub use executable::Executable;
+pub use launch::Loan;
 pub use owned_memory::{GraphBuffer, reset_peaks, statistics, trim};
 pub use parameters::Parameters;
 pub use plan::Node;
@@ -37,12 +42,12 @@ pub use work::Work;
 use crate::context::Owned;
 use crate::driver::output;
 use crate::error::attempt;
-use crate::stream::Capture;
 use crate::sync::{Mutex, lock};
 use crate::sys::CUgraph;
 use crate::track::GraphAccesses;
-use crate::{AsContext, Context, Driver, Error, ErrorKind, Rejected, Result, Stream};
+use crate::{AsContext, Context, Driver, Error, ErrorKind, Rejected, Result};
 use plan::Plan;
+use std::sync::atomic::AtomicU64;
 use std::{fmt, sync::Arc};
 
 /// A description of GPU work. It keeps the memory and the modules that the work uses alive, so
@@ -50,7 +55,7 @@ use std::{fmt, sync::Arc};
 #[must_use = "a graph does nothing until it is instantiated and launched"]
 pub struct Graph {
     template: Arc<Template>,
-    plan: Plan,
+    plan: Box<Plan>,
 }
 
 /// The driver's graph. Executables share it, as they are changed by way of its nodes.
@@ -58,34 +63,24 @@ struct Template {
     handle: Owned<CUgraph>,
     /// The driver does not guard a graph against two threads.
     turn: Mutex<()>,
+    /// How often a node has been added or changed. It changes only in a turn.
+    edits: AtomicU64,
 }
 
 impl Template {
+    fn edit<R>(&self, edit: impl FnOnce(&Driver, CUgraph) -> Result<R>) -> Result<R> {
+        self.call(|driver, graph| {
+            self.edits
+                .fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            edit(driver, graph)
+        })
+    }
+
     fn call<R>(&self, call: impl FnOnce(&Driver, CUgraph) -> Result<R>) -> Result<R> {
         self.handle.context().call(|driver| {
             let _turn = lock(&self.turn);
             call(driver, self.handle.get())
         })
-    }
-}
-
-impl Stream {
-    /// Records the work that `work` queues on the stream that it is given, and runs none of it.
-    ///
-    /// That stream is a private one with this stream's context and priority. This stream, other
-    /// streams and other threads go on as usual, and may allocate, free and drop anything.
-    ///
-    /// Kernels, copies between views and fills are recorded. Allocating, copying plain slices,
-    /// prefetching, synchronizing, host functions, events and waits fail on the private stream with
-    /// [`Capture`](ErrorKind::Capture), as does [`Context::synchronize`], and the capture goes on.
-    /// A fence of the private stream stands for no work, and passes when the capture ends.
-    /// After an error or a panic in `work`, what it recorded is discarded.
-    #[doc(alias = "cuStreamBeginCapture", alias = "cuStreamEndCapture")]
-    pub fn capture(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
-        let capture = Capture::begin(self)?;
-        work(capture.stream())?;
-        let (handle, uses) = capture.finish()?;
-        Ok(Graph::with(handle, Some(uses)))
     }
 }
 
@@ -102,10 +97,14 @@ impl Graph {
     }
 
     fn with(handle: Owned<CUgraph>, captured: Option<GraphAccesses>) -> Self {
-        let turn = Mutex::new(());
+        let (turn, edits) = (Mutex::new(()), 0.into());
         Self {
-            template: Arc::new(Template { handle, turn }),
-            plan: Plan::new(captured),
+            template: Arc::new(Template {
+                handle,
+                turn,
+                edits,
+            }),
+            plan: Plan::new(captured).into(),
         }
     }
 
@@ -118,7 +117,7 @@ impl Graph {
     pub unsafe fn from_raw(context: &Context, raw: CUgraph) -> Self {
         // SAFETY: the caller hands the graph over.
         let handle = unsafe { Owned::new(context, raw, Some(Driver::graph_destroy)) };
-        Self::with(handle, Some(GraphAccesses::default()))
+        Self::with(handle, Some(GraphAccesses::unknown()))
     }
 
     /// The context that the graph belongs to.
@@ -132,9 +131,13 @@ impl Graph {
     }
 
     /// Gives up ownership: the caller destroys the handle, and keeps its context and the memory
-    /// that it uses alive. It fails while an executable of the graph lives.
+    /// that it uses alive. Its pool never ends. It fails while an executable of the graph lives.
     pub fn into_raw(self) -> Result<CUgraph, Rejected<Self>> {
-        attempt(self, |graph| Ok(graph.sole_handle()?.disown()))
+        attempt(self, |graph| {
+            let raw = graph.sole_handle()?.disown();
+            graph.plan.leak_pools();
+            Ok(raw)
+        })
     }
 
     /// Destroys the graph as dropping it would, but reports errors.

@@ -8,7 +8,7 @@ use crate::memory::block::layout_of;
 use crate::memory::copy::{Destination, Source};
 use crate::memory::pool::Statistics;
 use crate::memory::{OnDevice, Span, lends_views};
-use crate::track::{Access, Backing, Extent, Held, MemoryFlags, RecordRef};
+use crate::track::{Access, Backing, Extent, GraphHold, Held, MemoryFlags, RecordRef};
 use crate::{AsContext, Capabilities, Context, Error, ErrorKind, Pending, Result, sys};
 use bytemuck::Pod;
 use std::sync::OnceLock;
@@ -127,7 +127,7 @@ impl Graph {
         };
         // SAFETY: the extent is `len` aligned elements, which only nodes between allocation and free get.
         let span = unsafe { Span::new(RecordRef::new(extent, &Pending::new(), backing), 0, len) };
-        let written = (Held::new(span.region())?, Access::Write);
+        let written = (Held::by(span.region(), GraphHold::new)?, Access::Write);
         self.plan.steps[node.position].holds.push(written);
         Ok(GraphBuffer { span, node })
     }

@@ -2,7 +2,7 @@
 
 use super::owned_memory::InGraph;
 use crate::sys::{CUgraphNode, Handle};
-use crate::track::{Access, GraphAccesses, Held, Region};
+use crate::track::{Access, GraphAccesses, GraphHold, Held, Region};
 use crate::{Context, Error, Result};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -32,7 +32,7 @@ pub(super) enum NodeKind {
     Free,
 }
 
-pub(super) type Holds = Vec<(Held, Access)>;
+pub(super) type Holds = Vec<(Held<GraphHold>, Access)>;
 
 #[derive(Clone)]
 pub(super) struct Step {
@@ -50,11 +50,12 @@ pub(super) struct Plan {
     /// The nodes that the graph began with, which all steps follow.
     pub(super) captured: Option<GraphAccesses>,
     pub(super) steps: Vec<Step>,
+    pub(super) has_untracked_views: bool,
 }
 
 impl Step {
     fn conflicts(&self, others: &Holds) -> bool {
-        let clash = |(a, a_access): &(Held, Access), (b, b_access): &(Held, Access)| {
+        let clash = |(a, a_access): &(Held<_>, Access), (b, b_access): &(Held<_>, Access)| {
             (a_access.writes() || b_access.writes()) && overlap(a.region(), b.region())
         };
         (self.holds.iter()).any(|own| others.iter().any(|other| clash(own, other)))
@@ -73,6 +74,7 @@ impl Plan {
             id: NEXT.fetch_add(1, Relaxed),
             captured,
             steps: Vec::new(),
+            has_untracked_views: false,
         }
     }
 
@@ -96,12 +98,15 @@ impl Plan {
         for &(region, access) in uses.iter().filter(|(region, _)| region.bytes > 0) {
             if let Some(owned) = region.memory.backing::<InGraph>() {
                 self.check_allocated(owned, position)?;
-                holds.push((Held::new(region)?, access));
+                holds.push((Held::by(region, GraphHold::new)?, access));
                 continue;
             }
             let access = region.memory.admit(&stream, region.address(), access)?;
             if region.tracked {
-                holds.push((Held::new(region)?, access));
+                holds.push((Held::by(region, GraphHold::new)?, access));
+                if let Some(birth) = region.memory.birth() {
+                    holds.push((Held::by(birth.token()?, GraphHold::new)?, Access::Keep));
+                }
             }
         }
         Ok(holds)
@@ -167,6 +172,21 @@ impl Plan {
         Ok(())
     }
 
+    pub(super) fn note_untracked(&mut self, uses: &[(Region<'_>, Access)]) {
+        self.has_untracked_views |= uses.iter().any(|(region, _)| !region.tracked);
+    }
+
+    /// Whether the graph has allocation nodes.
+    pub(super) fn allocates(&self) -> bool {
+        self.count(NodeKind::Allocation) > 0
+            || (self.captured.as_ref()).is_some_and(|captured| captured.facts.allocates)
+    }
+
+    /// Whoever takes over the driver's graph has no other way to keep its temporaries.
+    pub(super) fn leak_pools(&self) {
+        std::mem::forget((self.captured.as_ref()).map(|captured| captured.facts.kept.clone()));
+    }
+
     pub(super) fn count(&self, kind: NodeKind) -> usize {
         self.steps.iter().filter(|step| step.kind == kind).count()
     }
@@ -182,7 +202,8 @@ impl Plan {
     /// What a launch does to memory outside the graph.
     pub(super) fn uses(&self) -> GraphAccesses {
         let mut uses = self.captured.clone().unwrap_or_default();
-        uses.waits_for_flags |= self.count(NodeKind::ValueBatch) > 0;
+        uses.facts.waits_for_flags |= self.count(NodeKind::ValueBatch) > 0;
+        uses.facts.is_opaque |= self.has_untracked_views || self.count(NodeKind::Kernel) > 0;
         for step in &self.steps {
             let regions = (step.holds.iter()).map(|(held, access)| (held.region(), *access));
             let outside =

@@ -167,6 +167,10 @@ impl Batch {
                 };
                 let (mut start, mut end) =
                     (region.address(), region.address() + region.bytes as u64);
+                if access.writes() {
+                    // A launch would write it without our record of what is discarded.
+                    region.memory.check_not_born_in_capture("discarded")?;
+                }
                 q.access(region, access)?;
                 if access.writes() {
                     // The driver drops whole pages, which the view may share with live data.

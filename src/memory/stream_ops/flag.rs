@@ -58,7 +58,8 @@ impl<V: Value> Flag<V, Pinned> {
 
 impl<V: Value, K: Kind> Flag<V, K> {
     /// Makes a flag of each element, once the work on the buffer is done. They share its memory,
-    /// which is much cheaper than an allocation each. It cannot be managed memory.
+    /// which is much cheaper than an allocation each. It cannot be managed memory, and the driver refuses
+    /// work on flags in the memory of one of its pools, with [`InvalidArgument`](ErrorKind::InvalidArgument).
     pub fn from_buffer(buffer: Buffer<V, K>) -> Result<Vec<Self>, Rejected<Buffer<V, K>>> {
         let mut extent = *buffer.span.memory.extent();
         let unfit = match K::CLASS {
@@ -71,7 +72,8 @@ impl<V: Value, K: Kind> Flag<V, K> {
                 "a flag must be in writable device memory, or in pinned memory that the host can reach",
             ))
         } else {
-            buffer.pending().and_then(|pending| pending.wait())
+            let memory = &buffer.span.memory;
+            (memory.check_not_born_in_capture("flags")).and_then(|()| memory.pending()?.wait())
         };
         if let Err(error) = ready {
             return Err(Rejected::new(buffer, error));

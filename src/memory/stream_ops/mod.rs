@@ -74,8 +74,8 @@ impl Stream {
 
     /// Whoever will write the flag may first wait for earlier work, so that needs an event now.
     fn record_before_wait(&self) -> Result<()> {
-        if let Some(recorder) = self.recorder() {
-            recorder.note_wait_for_flag();
+        if let Some(recording) = self.recording()? {
+            recording.note(|facts| facts.waits_for_flags = true);
             Ok(())
         } else {
             self.record().map(drop)

@@ -46,7 +46,7 @@ async fn become_ready(region: Region<'_>, request: HostBorrow) -> Result<()> {
     while borrow::<u8>(region, request)?.is_none() {
         (region
             .memory
-            .conflicts_with_host(&region.range(), request.writes))
+            .conflicts_with_host(&region.range(), request.writes))?
         .await?;
     }
     Ok(())

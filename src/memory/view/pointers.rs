@@ -26,7 +26,7 @@ impl<'a> Enqueue<'a> {
     pub fn write<T: Pod, K: Kind>(&mut self, view: impl Into<ViewMut<'a, T, K>>) -> Result<*mut T> {
         let region = view.into().region;
         let address = self.access(region, Access::Write)?;
-        if K::CLASS == Class::Managed && region.tracked && !self.stream().is_capturing() {
+        if K::CLASS == Class::Managed && region.tracked && !self.is_captured() {
             (self.zero_discarded(region)).map_err(|error| self.fail_last_use(error))?;
         }
         Ok(std::ptr::with_exposed_provenance_mut(address as usize))

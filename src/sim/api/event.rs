@@ -1,5 +1,6 @@
 //! Events.
 
+use super::capture::CapturedEvent;
 use crate::sim::prelude::*;
 use std::time::Instant;
 
@@ -10,6 +11,8 @@ pub(crate) struct Event {
     pub clock: Clock,
     /// Its recordings in every process, if it can be shared.
     pub shared: Option<Arc<Counter>>,
+    /// Present if it was last recorded in a capture.
+    captured: Option<CapturedEvent>,
     recorded_at: Option<Instant>,
     /// Queries since then.
     polls: u32,
@@ -17,7 +20,7 @@ pub(crate) struct Event {
 
 impl Event {
     fn cover(&mut self, work: Clock) {
-        self.clock = work;
+        (self.clock, self.captured) = (work, None);
         self.recorded_at = Some(Instant::now());
         self.polls = 0;
     }
@@ -87,6 +90,7 @@ impl Call<'_> {
                 flags,
                 clock: Clock::default(),
                 shared,
+                captured: None,
                 recorded_at: None,
                 polls: 0,
             },
@@ -104,6 +108,10 @@ impl Call<'_> {
         let stream = self.stream(stream)?;
         if self.context_of(stream)? != self.event(event)?.context {
             return Err(CUDA_ERROR_INVALID_HANDLE);
+        }
+        if let Some(captured) = self.capture_event(stream)? {
+            self.event(event)?.captured = Some(captured);
+            return Ok(());
         }
         if let Some(counter) = self.event(event)?.shared.clone() {
             let recording = counter.issue();
@@ -126,6 +134,9 @@ impl Call<'_> {
     pub fn stream_wait_event(&mut self, stream: Id, event: Id, flags: c_uint) -> Outcome {
         let stream = self.stream(stream)?;
         require(flags == CU_EVENT_WAIT_DEFAULT)?;
+        if let Some(captured) = self.event(event)?.captured.clone() {
+            return self.follow_captured(stream, &captured);
+        }
         let clock = self.event(event)?.clock.clone();
         self.submit(stream, Arc::new(Wait(clock)))?;
         if let Some((counter, value)) = self.unfinished_recording(event)? {
@@ -141,7 +152,13 @@ impl Call<'_> {
         Ok(())
     }
 
+    fn refuse_captured(&mut self, event: Id) -> Outcome {
+        let captured = self.event(event)?.captured.clone();
+        captured.map_or(Ok(()), |captured| self.forbid_captured(&captured))
+    }
+
     pub fn event_query(&mut self, id: Id) -> Outcome {
+        self.refuse_captured(id)?;
         let event = self.event(id)?;
         let (target, context, polls) = (event.clock.clone(), event.context, event.polls);
         event.polls = polls.saturating_add(1);
@@ -154,6 +171,7 @@ impl Call<'_> {
     }
 
     pub fn event_synchronize(&mut self, event: Id) -> Outcome {
+        self.refuse_captured(event)?;
         let elsewhere = self.unfinished_recording(event)?;
         let event = self.event(event)?;
         let (target, context) = (event.clock.clone(), event.context);

@@ -4,6 +4,7 @@ use super::capture::Capture;
 use super::event::Wait;
 use super::graph_memory::{GraphAllocation, GraphMemory};
 use super::graph_nodes::Kept;
+use super::user_object::{LetGo, UserObjects};
 use crate::sim::{Leak, prelude::*};
 
 /// What a node was made from.
@@ -34,15 +35,20 @@ pub(crate) struct Executable {
     context: Id,
     pub nodes: Vec<Node>,
     last_launch: Clock,
+    objects: UserObjects,
 }
 
 #[derive(Default)]
 pub(crate) struct Graphs {
-    /// By stream.
+    /// By graph.
     pub captures: BTreeMap<Id, Capture>,
     pub all: BTreeMap<Id, Vec<Node>>,
     pub executables: BTreeMap<Id, Executable>,
     pub memory: GraphMemory,
+    /// Those of each graph.
+    pub objects: BTreeMap<Id, UserObjects>,
+    /// The program's own references to each user object.
+    pub references: BTreeMap<Id, UserObjects>,
 }
 
 impl Graphs {
@@ -81,6 +87,7 @@ impl Call<'_> {
     pub fn graph_destroy(&mut self, graph: Id) -> Outcome {
         self.graphs.get(graph)?;
         self.graphs.all.remove(&graph);
+        self.graphs.objects.remove(&graph);
         self.forget_unused_graph_memory();
         Ok(())
     }
@@ -115,13 +122,19 @@ impl Call<'_> {
             context,
             nodes,
             last_launch: Clock::default(),
+            objects: self.graphs.objects.get(&graph).cloned().unwrap_or_default(),
         };
         self.graphs.executables.insert(id, executable);
         Ok(())
     }
 
     pub fn graph_exec_destroy(&mut self, executable: Id) -> Outcome {
-        self.graphs.executable(executable)?;
+        let ended = self.graphs.executable(executable)?;
+        // The destructor of a user object tells that the launches have finished.
+        let launches = (!ended.objects.is_empty()).then(|| ended.last_launch.clone());
+        if let Some(launches) = launches.filter(|it| self.streams.all_run(it)) {
+            self.observe(&launches);
+        }
         self.graphs.executables.remove(&executable);
         self.forget_unused_graph_memory();
         Ok(())
@@ -145,8 +158,61 @@ impl Call<'_> {
                 self.streams.destroy(branch);
             }
         }
-        self.graphs.executable(id)?.last_launch = self.submit(stream, Arc::new(Wait(end)))?.clock;
+        let mut last = self.submit(stream, Arc::new(Wait(end)))?;
+        let objects = self.graphs.executable(id)?.objects.clone();
+        if !objects.is_empty() {
+            last = self.submit(stream, Arc::new(LetGo(objects)))?;
+        }
+        self.graphs.executable(id)?.last_launch = last.clock;
         queued
+    }
+
+    pub fn graph_upload(&mut self, id: Id, stream: Id) -> Outcome {
+        let stream = self.stream_for_launch(stream)?;
+        self.forbid_capture_of(stream)?;
+        self.graphs.executable(id).map(drop)
+    }
+
+    /// The child's nodes are copied in, and an empty one after them stands for all.
+    pub fn graph_add_child_graph_node(
+        &mut self,
+        out: Pointer<CUgraphNode>,
+        graph: Id,
+        after: Pointer<CUgraphNode>,
+        count: usize,
+        child: Id,
+    ) -> Outcome {
+        let inner = self.graphs.get(child)?.clone();
+        if inner
+            .iter()
+            .any(|it| matches!(it.parameters, Parameters::Allocate(_) | Parameters::Free(_)))
+        {
+            return Err(CUDA_ERROR_NOT_SUPPORTED);
+        }
+        self.add_node(out, (graph, after, count), (Parameters::Empty, Vec::new()))?;
+        let start = self.graphs.get(graph)?.len() - 1;
+        let end = Node {
+            id: 0,
+            dependencies: (0..inner.len()).collect(),
+            parameters: Parameters::Empty,
+            operations: Vec::new(),
+        };
+        for mut node in inner.into_iter().chain([end]) {
+            node.id = self.new_id();
+            node.dependencies
+                .iter_mut()
+                .for_each(|position| *position += start + 1);
+            node.dependencies.push(start);
+            out.write(handle(node.id))?;
+            self.graphs.get(graph)?.push(node);
+        }
+        let objects = self.graphs.objects.get(&child).cloned().unwrap_or_default();
+        self.graphs
+            .objects
+            .entry(graph)
+            .or_default()
+            .extend(objects);
+        Ok(())
     }
 
     /// Gives each branch a stream of its own, so that a missing edge shows as a race. `branches`

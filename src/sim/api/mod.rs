@@ -44,6 +44,7 @@ mod strided_copy;
 mod tensor_map;
 mod texture;
 mod thread;
+mod user_object;
 mod virtual_memory;
 
 pub(crate) use advice::Advice;

@@ -150,7 +150,7 @@ impl Call<'_> {
             work.retain(|stamp| !self.streams.seen(stamp));
             self.context_mut(context)?.destroyed_blocking_work = work;
         }
-        self.graphs.captures.remove(&stream);
+        self.leave_capture(stream);
         self.streams.destroy(stream);
         Ok(())
     }

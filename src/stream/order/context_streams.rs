@@ -1,8 +1,8 @@
 //! The timelines of one context, from a stream's start until its last work is complete.
 
-use super::event_pool::EventPool;
+use super::event_pool::{EventPool, PooledEvent};
 use super::losses::ForeignWork;
-use super::{Fence, Mode, RawStream, Timeline};
+use super::{Fence, RawStream, Timeline};
 use crate::context::Native;
 use crate::driver::{Release, Released, dispose, output, retry};
 use crate::sync::{Mutex, lock, rank};
@@ -10,6 +10,9 @@ use crate::sys::{self, CUstream, Handle};
 use crate::{Context, Driver, ErrorKind, Result, StreamId};
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+
+/// A question about a lent stream may break a capture, so it waits until more than this many have ended.
+const FEW_ENDED: usize = 256;
 
 /// A stream with its timeline, without ownership of either.
 #[derive(Clone, Copy)]
@@ -34,6 +37,7 @@ pub(crate) struct ContextStreams {
     foreign: Arc<ForeignWork>,
     internal: [OnceLock<StreamState>; 3],
     lists: Mutex<Lists, { rank::CONTEXT_STREAMS }>,
+    pub(crate) recordings: crate::stream::capture::Recordings,
 }
 
 #[derive(Default)]
@@ -42,8 +46,6 @@ struct Lists {
     live: BTreeMap<usize, &'static Timeline>,
     /// The last fence of each stream that has ended.
     ended: Vec<Fence>,
-    /// How many of the live streams this crate is capturing.
-    captures: usize,
     internal_streams: Vec<Handle<CUstream>>,
 }
 
@@ -54,6 +56,7 @@ impl ContextStreams {
             foreign: Arc::default(),
             internal: Default::default(),
             lists: Mutex::default(),
+            recordings: Default::default(),
         })
     }
 
@@ -84,7 +87,6 @@ impl ContextStreams {
     ) -> StreamState {
         let timeline = Timeline::start(&self.events, &self.foreign, raw, owners_context);
         lists.live.insert(timeline.fence().stream_key(), timeline);
-        lists.captures += usize::from(raw.mode == Mode::Capturing);
         StreamState {
             raw,
             timeline,
@@ -113,19 +115,23 @@ impl ContextStreams {
         let mut lists = lock(&self.lists);
         lists.live.remove(&last.stream_key());
         lists.ended.push(last);
-        lists.captures -= usize::from(state.raw.mode == Mode::Capturing);
     }
 
-    pub(crate) fn has_captures(&self) -> bool {
-        lock(&self.lists).captures > 0
+    pub(super) fn take_event(&self) -> Result<PooledEvent> {
+        self.events.take()
     }
 
     /// Checks the few streams that were checked longest ago, which outpaces the ending of streams.
     fn recycle_finished(&self) {
-        let oldest: Vec<Fence> = lock(&self.lists).ended.iter().take(6).copied().collect();
+        let lists = lock(&self.lists);
+        let (oldest, are_many) = (
+            Vec::from_iter(lists.ended.iter().take(6).copied()),
+            lists.ended.len() > FEW_ENDED,
+        );
+        drop(lists);
         for last in oldest {
-            let done =
-                last.has_passed() || !last.timeline.blocks() && last.is_done().unwrap_or(false);
+            let may_ask = !last.is_of_lent_stream() || are_many && !last.timeline.blocks();
+            let done = last.has_passed() || may_ask && last.is_done().unwrap_or(false);
             let mut lists = lock(&self.lists);
             if let Some(position) = lists.ended.iter().position(|&ended| ended == last) {
                 lists.ended.remove(position);

@@ -1,6 +1,7 @@
 //! Points in a stream's work, and waiting for them with as few events as possible.
 
 mod books;
+mod branches;
 mod context_streams;
 mod event_pool;
 mod fence;
@@ -12,6 +13,7 @@ mod raw_stream;
 mod timeline;
 mod turn;
 
+pub(super) use branches::{Branches, Point};
 pub(crate) use context_streams::InternalStream;
 pub(super) use context_streams::{ContextStreams, StreamState};
 pub use fence::Fence;

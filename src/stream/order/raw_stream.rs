@@ -18,6 +18,16 @@ pub(crate) enum Mode {
     Capturing,
     /// The handle may be used only through a `&Stream`; between those it may name nothing.
     Lent,
+    /// Such a handle, for a caller that found it in a capture. No timeline has this mode.
+    LentInCapture,
+}
+
+/// What the driver says of a stream in capture.
+pub(crate) struct CaptureInfo {
+    pub(crate) id: u64,
+    pub(crate) graph: sys::CUgraph,
+    /// The nodes that the stream's next one will follow, valid until the next call on the stream.
+    pub(crate) last_nodes: (*const sys::CUgraphNode, usize),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +82,7 @@ impl RawStream {
         mut call: impl FnMut(&Driver, CUstream) -> Result<R>,
     ) -> Result<R> {
         if matches!(self.mode, Mode::Explicit | Mode::Capturing)
-            || (self.mode == Mode::Lent && !self.is_default())
+            || (matches!(self.mode, Mode::Lent | Mode::LentInCapture) && !self.is_default())
         {
             return self.call_directly(native, call);
         }
@@ -143,26 +153,49 @@ impl RawStream {
                 "this cannot be part of a capture; do it before or after, on another stream",
             ));
         }
-        if native.driver.has_foreign_captures() {
-            self.refuse_foreign_capture(native)?;
+        if native.driver.has_foreign_captures() && self.is_captured(native)? {
+            return Err(Error::new(
+                ErrorKind::Capture,
+                "other code is capturing the stream, and this cannot be part of a capture; try again \
+                 after it, or use another stream",
+            ));
         }
         Ok(())
     }
 
+    /// For the legacy stream it fails while a stream that takes turns with that is being captured.
     #[inline]
-    pub(crate) fn refuse_foreign_capture(&self, native: &Native) -> Result<()> {
+    pub(crate) fn is_captured(&self, native: &Native) -> Result<bool> {
         let status = self.call(native, |driver, stream| {
             // SAFETY: the stream is alive, and the call writes one status.
             output(|status| unsafe { driver.stream_is_capturing(stream, status) })
         })?;
-        if status != sys::CU_STREAM_CAPTURE_STATUS_NONE {
-            return Err(Error::new(
-                ErrorKind::Capture,
-                "other code is capturing the stream, and its graph would not keep our memory alive; \
-                 try again after that capture",
-            ));
-        }
-        Ok(())
+        Ok(status != sys::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    /// None unless the stream is in a capture that has not failed.
+    pub(crate) fn capture(&self, native: &Native) -> Result<Option<CaptureInfo>> {
+        let (mut status, mut id, mut graph) = (0, 0, std::ptr::null_mut());
+        let (mut nodes, mut count) = (std::ptr::null(), 0);
+        // SAFETY: the stream is alive, and the call writes these five.
+        self.call(native, |driver, stream| unsafe {
+            driver.stream_get_capture_info(
+                stream,
+                &mut status,
+                &mut id,
+                &mut graph,
+                &mut nodes,
+                &mut count,
+            )
+        })?;
+        let last_nodes = (nodes, count);
+        Ok(
+            (status == sys::CU_STREAM_CAPTURE_STATUS_ACTIVE).then_some(CaptureInfo {
+                id,
+                graph,
+                last_nodes,
+            }),
+        )
     }
 
     /// False for a lent stream before CUDA 12.5, whose work only a wait for the context can follow.
@@ -186,7 +219,7 @@ impl RawStream {
         native.call(|driver| unsafe { driver.ctx_record_event(native.as_raw(), event) })
     }
 
-    fn check_thread(&self) -> Result<()> {
+    pub(crate) fn check_thread(&self) -> Result<()> {
         match self.mode {
             Mode::PerThread(thread) if thread != std::thread::current().id() => Err(Error::new(
                 ErrorKind::WrongThread,

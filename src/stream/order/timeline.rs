@@ -148,6 +148,9 @@ impl Timeline {
 
     /// Closes the open epoch, and returns it with its event; with none if it has passed instead.
     fn close(&'static self, turn: BriefGuard<'_, Turn>) -> Result<(Fence, Option<Mark>)> {
+        if self.is_lent() {
+            crate::stream::capture::check_none_in(&turn.usable()?.0.native)?;
+        }
         if self.blocks() {
             let (native, closed) = (turn.usable()?.0.native.clone(), self.close_epoch());
             drop(turn);
@@ -255,6 +258,11 @@ impl Timeline {
         }
         books.add_wait(fence, self.open.load(SeqCst));
         Ok(())
+    }
+
+    /// Notes that the stream follows `fence` from now on, by an edge within a capture.
+    pub(super) fn note_wait(&self, fence: Fence) {
+        lock(&self.books).add_wait(fence, self.open.load(SeqCst));
     }
 
     pub(super) fn foreign_work(&self) -> Option<Arc<ForeignWork>> {

@@ -19,6 +19,8 @@ enum Mode {
     /// With no created stream, cudarc records no events even though tracking is on.
     DefaultStream,
     OurStream,
+    /// As candle has it.
+    PerThread,
 }
 
 fn on_real_gpu(test: impl FnOnce(&Gpu) -> Result<()>) {
@@ -40,6 +42,7 @@ fn share(gpu: &Gpu, mode: Mode) -> Result<SharedStream> {
     match mode {
         Mode::Tracking | Mode::TrackingOff => SharedStream::new(&gpu.device, context.new_stream()?),
         Mode::DefaultStream => SharedStream::new(&gpu.device, context.default_stream()),
+        Mode::PerThread => SharedStream::new(&gpu.device, context.per_thread_stream()),
         Mode::OurStream => Ok(SharedStream::from_stream(gpu.stream(), &context)?),
     }
 }

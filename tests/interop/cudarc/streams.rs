@@ -41,17 +41,13 @@ fn both_libraries_have_one_context_which_outlives_cudarcs_handle() {
 }
 
 #[test]
-fn another_context_and_the_per_thread_stream_are_refused() {
+fn another_context_is_refused() {
     on_real_gpu(|gpu| {
         let theirs = bridge::context(&gpu.device)?;
         let created = gpu.device.create_context()?;
         fails(ErrorKind::Unsupported, bridge::context(&created));
-        for refused in [
-            SharedStream::new(&created, theirs.default_stream()),
-            SharedStream::new(&gpu.device, theirs.per_thread_stream()),
-        ] {
-            fails(ErrorKind::InvalidArgument, refused);
-        }
+        let refused = SharedStream::new(&created, theirs.default_stream());
+        fails(ErrorKind::InvalidArgument, refused);
         let rejected = SharedStream::from_stream(created.stream()?, &theirs).unwrap_err();
         rejected.into_inner().synchronize()
     });
@@ -78,6 +74,21 @@ fn our_stream_stays_alive_while_cudarc_holds_it() {
         drop(shared);
         assert!(stream.context().is_managing_stream_synchronization());
         assert_eq!(stream.clone_dtoh(&stream.clone_htod(&[5_u8; 4])?)?, [5; 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_per_thread_stream_works_on_its_thread_alone() {
+    on_real_gpu(|gpu| {
+        let stream = share(gpu, Mode::PerThread)?;
+        let mut buffer = device::alloc::<u32>(&gpu.device, LEN)?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| fails(ErrorKind::WrongThread, stream.fill(&mut buffer, 1)));
+        });
+        stream.fill(&mut buffer, 2)?;
+        let seen = stream.lend(|loan| Ok(stream.cudarc().clone_dtoh(&loan.read(&buffer)?)?))?;
+        assert_eq!(seen, [2; LEN]);
         Ok(())
     });
 }

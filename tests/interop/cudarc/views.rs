@@ -119,18 +119,39 @@ fn a_panic_ends_the_borrow_only_after_our_work() {
 }
 
 #[test]
-fn an_empty_slice_is_viewed_and_one_of_the_per_thread_stream_is_not() {
+fn an_empty_slice_is_viewed_and_so_is_one_of_the_per_thread_stream() {
     on_real_gpu(|gpu| {
         let stream = share(gpu, Mode::Tracking)?;
         let read = |view: View<'_, u32>| stream.to_vec(view);
         let slice = stream.cudarc().alloc_zeros::<u32>(LEN)?;
-        assert_eq!(stream.with_view(slice.slice(4..4), read)?, []);
+        assert!(stream.with_view(slice.slice(4..4), read)?.is_empty());
         let per_thread = bridge::context(&gpu.device)?.per_thread_stream();
-        let slice = per_thread.alloc_zeros::<u32>(LEN)?;
-        fails(
-            ErrorKind::InvalidArgument,
-            stream.with_view(slice.as_view(), read),
+        let slice = per_thread.clone_htod(&[3_u32; LEN])?;
+        assert_eq!(stream.with_view(slice.as_view(), read)?, [3; LEN]);
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg(feature = "transfer")]
+fn a_transfer_fills_a_slice_from_a_file() {
+    on_real_gpu(|gpu| {
+        let (path, transfer) = (
+            std::env::current_exe().unwrap(),
+            cudamem::transfer::Transfer::new(&gpu.device)?,
         );
+        let (file, bytes) = (
+            std::fs::File::open(&path).unwrap(),
+            std::fs::read(&path).unwrap(),
+        );
+        for mode in [Mode::Tracking, Mode::DefaultStream, Mode::PerThread] {
+            let stream = share(gpu, mode)?;
+            let mut slice = stream.cudarc().alloc_zeros::<u8>(bytes.len() - 3)?;
+            stream.upload_file(&transfer, slice.as_view_mut(), &file, 3)?;
+            assert!(stream.cudarc().clone_dtoh(&slice)? == bytes[3..]);
+            let past_the_end = stream.upload_file(&transfer, slice.as_view_mut(), &file, 4);
+            fails(ErrorKind::OutOfBounds, past_the_end);
+        }
         Ok(())
     });
 }

@@ -2,17 +2,18 @@
 
 mod data;
 mod faults;
+mod graphs;
 mod nested;
 mod owners;
 mod shapes;
 mod streams;
 
-use crate::model::{Change, Effect, Outcome, Place};
+use crate::model::{Effect, Outcome, Place};
 use crate::owner::{Lender, Owned, Reading};
 use crate::program::{Action, SLOTS, Step};
 use crate::world::Run;
 use cudamem::memory::array::Array;
-use cudamem::memory::graph::Executable;
+use cudamem::memory::graph::{Executable, GraphPool};
 use cudamem::memory::peer::PeerAccess;
 use cudamem::{Fence, Stream};
 use std::sync::atomic::Ordering::Relaxed;
@@ -53,6 +54,7 @@ pub struct Actor<'a> {
     streams: Streams,
     fences: [Option<Fence>; 2],
     graphs: [Option<(Executable, Vec<Effect>)>; 2],
+    pool: Option<GraphPool>,
     flags: Option<Box<dyn Send>>,
     array: Option<(Array<u32>, Place)>,
     peer_access: [Option<PeerAccess>; 2],
@@ -72,6 +74,7 @@ impl<'a> Actor<'a> {
             streams: Streams::default(),
             fences: [None; 2],
             graphs: [None, None],
+            pool: None,
             flags: None,
             array: None,
             peer_access: Default::default(),
@@ -87,7 +90,7 @@ impl<'a> Actor<'a> {
     fn perform_in(&mut self, mut steps: &[Step], capture: Option<&Stream>) -> Outcome {
         while let [step, rest @ ..] = steps {
             let inner = match step.action {
-                Action::Capture if capture.is_none() => 1 + step.choice(6),
+                Action::Capture | Action::CaptureInPool if capture.is_none() => 1 + step.choice(6),
                 Action::Threads if capture.is_none() && !self.is_forked => 2 + step.choice(20),
                 Action::Sleep if capture.is_none() => step.choice(4),
                 _ => 0,
@@ -114,11 +117,11 @@ impl<'a> Actor<'a> {
             site.delay(stream, 20 + step.choice(150) as u64)?;
         }
         match step.action {
-            Capture | Threads if inner.is_empty() => Ok(false),
-            Capture => self.capture(step, stream, inner),
+            Capture | CaptureInPool | Threads if inner.is_empty() => Ok(false),
+            Capture | CaptureInPool => self.capture(step, stream, inner),
             Sleep => self.sleep(step, stream, inner),
             Threads => self.fork(step, inner),
-            Launch => self.launch(step, stream),
+            Launch => self.launch(step, stream, capture),
             DropGraph => Ok(self.graphs[step.other % 2].take().is_some()),
             DropFlags => Ok(self.flags.take().is_some()),
             LoseDevice => Ok(self.lose_device()),
@@ -140,13 +143,27 @@ impl<'a> Actor<'a> {
                 self.provide(step.slot, step, stream)?;
                 self.queue(step, stream, capture, Self::between_shapes)
             }
+            CopyThroughTemporaries => {
+                self.provide(step.other, step, stream)?;
+                self.provide(step.slot, step, stream)?;
+                self.queue(step, stream, capture, Self::through_temporaries)
+            }
             CopyWithin => {
                 self.provide(step.slot, step, stream)?;
                 self.queue(step, stream, capture, Self::within)
             }
             IgnoreError => {
                 self.provide(step.slot, step, stream)?;
-                self.queue(step, stream, None, Self::ignore_error)
+                // What a failed write leaves behind shows in elements that were discarded just before.
+                let beside = |action| Step {
+                    action,
+                    stream: step.other % 2,
+                    ..*step
+                };
+                let [before, after] = [Discard, HostRead].map(|action| [beside(action)]);
+                self.perform(&before[..step.choice(2)])?;
+                let done = self.queue(step, stream, None, Self::ignore_error)?;
+                self.perform(&after[..step.choice(2)]).map(|()| done)
             }
             Download | BlockingDownload | HostRead | TryRead | ScopedRead | TransferDownload
             | DownloadToWriter | Gather | CopyToScoped | ToArray | Prefetch => {
@@ -155,7 +172,7 @@ impl<'a> Actor<'a> {
             }
             _ => {
                 self.provide(step.slot, step, stream)?;
-                let capture = capture.filter(|_| matches!(step.action, Fill | Fill2d));
+                let capture = capture.filter(|_| matches!(step.action, Fill | Fill2d | Upload));
                 self.queue(step, stream, capture, Self::write)
             }
         }
@@ -184,23 +201,6 @@ impl<'a> Actor<'a> {
             None => effects.for_each(|effect| effect.apply()),
         }
         done
-    }
-
-    fn launch(&mut self, step: &Step, stream: &Stream) -> Done {
-        let graph = self.graphs[step.other % 2].as_ref();
-        let Some((graph, effects)) = graph.filter(|(graph, _)| graph.context() == stream.context())
-        else {
-            return Ok(false);
-        };
-        // SAFETY: no slice outlives its step, and only this thread has the graph's memory now.
-        let launched = unsafe { graph.launch(stream) };
-        for effect in effects {
-            match launched {
-                Ok(()) => effect.apply(),
-                Err(_) => Effect(effect.0.clone(), Change::Fill(None)).apply(),
-            }
-        }
-        Ok(launched.map(|()| true)?)
     }
 
     /// Compares every buffer with the model: from the host where it can, as that waits for least.

@@ -8,20 +8,6 @@ use cudamem::Stream;
 use cudamem::memory::virtual_memory::Contents;
 
 impl Actor<'_> {
-    /// Makes the graph, and launches it once.
-    pub(super) fn capture(&mut self, step: &Step, stream: &Stream, steps: &[Step]) -> Done {
-        let mut outcome = Ok(());
-        self.recording = Some(Vec::new());
-        let graph = stream.capture(|private| {
-            outcome = self.perform_in(steps, Some(private));
-            Ok(())
-        });
-        let effects = self.recording.take().unwrap();
-        outcome?;
-        self.graphs[step.other % 2] = Some((graph?.instantiate()?, effects));
-        self.launch(step, stream)
-    }
-
     /// Steps that need the suspended memory are refused, and all others go on.
     pub(super) fn sleep(&mut self, step: &Step, stream: &Stream, steps: &[Step]) -> Done {
         let (world, source) = (self.run.world, self.run.program.sources[step.source].0);

@@ -46,7 +46,7 @@ impl Actor<'_> {
         self.perform(&[first]).map(|()| true)
     }
 
-    fn put(&mut self, slot: usize, owner: Owned, model: Place) {
+    pub(super) fn put(&mut self, slot: usize, owner: Owned, model: Place) {
         let memory = Memory::Owned(owner);
         self.slots[slot] = Some(Slot { memory, model });
     }

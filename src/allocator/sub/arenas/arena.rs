@@ -31,6 +31,17 @@ impl Request {
     pub(super) fn zone(self) -> Zone {
         Zone::of(self.size)
     }
+
+    /// The block at the position `start`, which lies in `segment`.
+    #[inline(always)]
+    pub(super) fn block_at(self, segment: &Block, start: u64) -> Option<Block> {
+        let offset = offset_of(start);
+        let padding = match self.alignment as u64 {
+            ..=UNIT => 0,
+            _ => (segment.address() as usize + offset).wrapping_neg() & (self.alignment - 1),
+        };
+        segment.part(offset + padding, self.size as usize - padding)
+    }
 }
 
 /// What a block's tag says: the arena, the zone and the node that it goes back to.
@@ -87,12 +98,7 @@ impl Arena {
     ) -> Option<Block> {
         let shelf = &mut self.shelves[request.zone()];
         let start = shelf.fit.range(node).start;
-        let (segment, offset) = (&self.segments[segment_of(start)], offset_of(start));
-        let padding = match request.alignment as u64 {
-            ..=UNIT => 0,
-            _ => (segment.address() as usize + offset).wrapping_neg() & (request.alignment - 1),
-        };
-        let block = segment.part(offset + padding, request.size as usize - padding)?;
+        let block = request.block_at(&self.segments[segment_of(start)], start)?;
         let pending = (shelf.fit.fence(node)).map_or_else(Pending::new, Pending::from);
         let home = Home {
             arena: index,

@@ -114,13 +114,15 @@ impl<K: Kind> Arenas<K> {
             ..=LARGEST => miss.resolve(),
             _ => Err(Error::new(ErrorKind::OutOfMemory, "no block is that large")),
         };
-        block.map_err(|error| {
-            if is_shortage(&error) {
-                self.gather();
-            }
-            let largest_free = self.central.lock().largest_free() as usize;
-            explain(error, layout.size(), self.statistics(), largest_free)
-        })
+        block.map_err(|error| self.explain(error, layout))
+    }
+
+    pub(super) fn explain(&self, error: Error, layout: Layout) -> Error {
+        if is_shortage(&error) {
+            self.gather();
+        }
+        let largest_free = self.central.lock().largest_free() as usize;
+        explain(error, layout.size(), self.statistics(), largest_free)
     }
 
     pub(crate) fn preallocate(&self, bytes: usize, stream: &Stream) -> Result<()> {
@@ -306,6 +308,12 @@ impl<K: Kind> Miss<'_, K> {
             }
             Remedy::Grow => return self.grow(false, true),
             Remedy::GatherAll => {
+                // Another library's graphs may have let go of some.
+                self.readiness
+                    .stream()
+                    .context()
+                    .driver()
+                    .release_deferred();
                 arenas.gather();
                 central.lock().note_demand(size);
             }

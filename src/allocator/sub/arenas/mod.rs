@@ -6,10 +6,13 @@
 mod arena;
 mod bins;
 mod fit;
+mod heaps;
 mod lock;
 mod miss;
 mod roster;
 mod shelf;
+
+pub(in crate::allocator) use heaps::is_of_graph_pool;
 
 use super::central::{Central, State};
 use super::position::{LARGEST, Zone};
@@ -43,6 +46,7 @@ pub(super) struct Arenas<K: Kind> {
     /// For each stream, by its number, the arena that it probably owns.
     hints: [AtomicU16; HINTS],
     roster: Mutex<Roster>,
+    heaps: heaps::Heaps,
     /// Whether the host uses the memory too, so that even the owner's own work is worth avoiding.
     for_host: bool,
     pub(super) central: Central<K>,
@@ -55,6 +59,7 @@ impl<K: Kind> Arenas<K> {
             slots_used: AtomicUsize::new(0),
             hints: [const { AtomicU16::new(0) }; HINTS],
             roster: Mutex::default(),
+            heaps: Default::default(),
             for_host,
             central,
         }
@@ -78,7 +83,8 @@ impl<K: Kind> Arenas<K> {
 
     pub(super) fn statistics(&self) -> SubAllocatorStatistics {
         let slots = self.slots.iter().take(self.slots_used.load(Relaxed));
-        (self.central.ledger).statistics(slots.filter_map(|slot| Some(&slot.get()?.usage)))
+        let usages = slots.filter_map(|slot| Some(&slot.get()?.usage));
+        (self.central.ledger).statistics(usages.chain([&self.heaps.usage]))
     }
 
     /// Meets a request from the stream's own free memory, if that is quickly done.

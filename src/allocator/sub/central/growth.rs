@@ -39,7 +39,7 @@ pub(crate) enum Grown {
 }
 
 /// An idle piece that has been taken out of the index, to move.
-struct Donor {
+pub(super) struct Donor {
     range: Range<u64>,
     mapped: Mapped,
     pending: Pending,
@@ -55,11 +55,7 @@ impl<K: Kind> Central<K> {
         let Some(pages) = &self.source.pages else {
             return self.add_slab(growth, readiness.stream());
         };
-        if growth.size > pages.capacity {
-            self.ledger.check_room(growth.size as usize)?;
-            let message = format!("the device has only {} bytes", pages.capacity);
-            return Err(Error::new(ErrorKind::OutOfMemory, message));
-        }
+        self.check_capacity(pages, growth.size)?;
         self.unmap_left_behind();
         let grown = self.add_pages(pages, growth, readiness);
         self.unmap_left_behind();
@@ -70,6 +66,15 @@ impl<K: Kind> Central<K> {
             }
             grown => grown,
         }
+    }
+
+    pub(super) fn check_capacity(&self, pages: &Pages, size: u64) -> Result<()> {
+        if size > pages.capacity {
+            self.ledger.check_room(size as usize)?;
+            let message = format!("the device has only {} bytes", pages.capacity);
+            return Err(Error::new(ErrorKind::OutOfMemory, message));
+        }
+        Ok(())
     }
 
     /// How much more may be held.
@@ -159,11 +164,12 @@ impl<K: Kind> Central<K> {
                 break site;
             }
             let size = growth.size.next_multiple_of(pages.page);
+            let reserved = state.supply.reserved[growth.zone];
             drop(state);
             if !growth.moves {
                 self.check_room(size, room)?;
             }
-            self.add_addresses(pages, growth.zone, (size + margin).max(step))?;
+            self.add_addresses(pages, growth.zone, (size + margin).max(step), reserved)?;
             state = self.lock();
         };
         self.check_room(site.lacking(), room)?;
@@ -181,8 +187,14 @@ impl<K: Kind> Central<K> {
         Ok(Grown::At(site.window.start, state.work_in(&site.window)))
     }
 
-    fn add_addresses(&self, pages: &Pages, zone: Zone, size: u64) -> Result<()> {
-        let reserved = self.lock().supply.reserved[zone];
+    /// See [`Pages::reserve`].
+    pub(super) fn add_addresses(
+        &self,
+        pages: &Pages,
+        zone: Zone,
+        size: u64,
+        reserved: u64,
+    ) -> Result<()> {
         let reservation = pages.reserve(zone, size, reserved)?;
         let mut memory = Block::new(reservation.as_raw(), reservation.size_bytes());
         if let Some(residency) = &self.residency {
@@ -195,7 +207,7 @@ impl<K: Kind> Central<K> {
     }
 
     /// The pieces of each gap, with up to `extra` new bytes beyond the need; or after an error none.
-    fn map_site(
+    pub(super) fn map_site(
         &self,
         pages: &Pages,
         site: &Site,
@@ -253,7 +265,7 @@ impl State {
             return self.site_in_one_hole(request, page, 0, Some(readiness));
         }
         let with_donors = |mut site: Site| {
-            self.assign_donors(&mut site, page);
+            self.assign_donors(&mut site, page, |_| true);
             site
         };
         let tightest = self.tightest_site(request, page).map(with_donors);
@@ -271,7 +283,7 @@ impl State {
     }
 
     /// Takes the holes of `site` and its donors out of the lists, for as long as they are in transit.
-    fn claim(&mut self, site: &Site, zone: Zone) -> Vec<Vec<Donor>> {
+    pub(super) fn claim(&mut self, site: &Site, zone: Zone) -> Vec<Vec<Donor>> {
         let claim_gap = |gap: &Gap| {
             self.supply.holes[zone].remove(&(gap.range.start..gap.limit));
             self.unused[zone].remove(&(gap.range.start..gap.limit));
@@ -291,7 +303,7 @@ impl State {
     }
 
     /// Lists the pieces that were mapped at `site`, or after an error puts everything back.
-    fn settle_claim(
+    pub(super) fn settle_claim(
         &mut self,
         site: &Site,
         donors: Vec<Vec<Donor>>,

@@ -13,9 +13,9 @@ const CANDIDATES: usize = 4;
 const SETTLED_AT_ONCE: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Index {
+pub(crate) struct Index {
     /// All of it.
-    pub(super) free: Runs,
+    pub(crate) free: Runs,
     /// What has no work.
     ready: Runs,
     /// The rest: the end and the work of each stretch, by its start.
@@ -25,11 +25,11 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub(super) fn busy_bytes(&self) -> u64 {
+    pub(crate) fn busy_bytes(&self) -> u64 {
         self.free.bytes() - self.ready.bytes()
     }
 
-    pub(super) fn insert(&mut self, range: Range<u64>, pending: &Pending) {
+    pub(crate) fn insert(&mut self, range: Range<u64>, pending: &Pending) {
         self.free.insert(range.clone());
         match unfinished(pending) {
             pending if pending.fences().is_empty() => self.ready.insert(range),
@@ -37,8 +37,15 @@ impl Index {
         }
     }
 
+    /// Counts all the work as over.
+    pub(crate) fn forget_work(&mut self) {
+        for (start, (end, _)) in std::mem::take(&mut self.busy) {
+            self.ready.insert(start..end);
+        }
+    }
+
     /// Takes out `range`, all of which is free, and returns its work.
-    pub(super) fn take(&mut self, range: &Range<u64>) -> Pending {
+    pub(crate) fn take(&mut self, range: &Range<u64>) -> Pending {
         let work = self.work_in(range);
         self.free.remove(range);
         self.ready.remove(range);
@@ -55,7 +62,7 @@ impl Index {
         work
     }
 
-    pub(super) fn work_in(&self, range: &Range<u64>) -> Pending {
+    pub(crate) fn work_in(&self, range: &Range<u64>) -> Pending {
         let fences = self
             .busy_in(range)
             .flat_map(|(_, pending)| pending.fences());
@@ -76,7 +83,7 @@ impl Index {
     }
 
     /// The start of `run`, as far as it needs no wait.
-    pub(super) fn usable_front(
+    pub(crate) fn usable_front(
         &self,
         run: Range<u64>,
         readiness: &mut Readiness<'_>,
@@ -86,13 +93,13 @@ impl Index {
     }
 
     /// The end of `run`, as far as it needs no wait.
-    pub(super) fn usable_back(&self, run: Range<u64>, readiness: &mut Readiness<'_>) -> Range<u64> {
+    pub(crate) fn usable_back(&self, run: Range<u64>, readiness: &mut Readiness<'_>) -> Range<u64> {
         let last_busy = (self.busy_in(&run)).rfind(|(_, pending)| !readiness.allows(pending));
         last_busy.map_or(run.start, |(busy, _)| busy.end.min(run.end))..run.end
     }
 
     /// Between `size` and `most` in one stretch that needs no wait, from the tightest run that has it.
-    pub(super) fn find(
+    pub(crate) fn find(
         &self,
         size: u64,
         most: u64,
@@ -106,7 +113,7 @@ impl Index {
     }
 
     /// Moves busy stretches whose work is over to the ready ones, up to the first few that are not.
-    pub(super) fn settle(&mut self, readiness: &mut Readiness<'_>) {
+    pub(crate) fn settle(&mut self, readiness: &mut Readiness<'_>) {
         let (mut left, mut still_busy) = (self.busy.len(), 0);
         while left > 0 && still_busy < SETTLED_AT_ONCE {
             let next = self.busy.range(self.cursor..).next();

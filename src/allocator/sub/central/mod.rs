@@ -6,12 +6,15 @@
 mod access;
 mod growth;
 mod index;
+mod private;
 mod site;
 mod sleep;
 mod transit;
 mod trim;
 
 pub(super) use growth::{Grown, Growth};
+pub(super) use index::Index;
+pub(super) use private::Extension;
 
 use super::SubAllocatorOptions;
 use super::position::{Zone, Zoned, len};
@@ -23,7 +26,6 @@ use crate::allocator::lock;
 use crate::memory::peer::PeerAccess;
 use crate::memory::{Block, Kind, Residency};
 use crate::{Device, Pending};
-use index::Index;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard};

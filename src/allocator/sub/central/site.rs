@@ -96,13 +96,19 @@ impl State {
         sites.map(site_at).min_by_key(Site::lacking)
     }
 
-    /// Gives each gap the idle pieces that fit it, as far as there are any.
-    pub(super) fn assign_donors(&self, site: &mut Site, page: u64) {
+    /// Gives each gap the idle pieces that fit it and `may_move`, as far as there are any.
+    pub(super) fn assign_donors(
+        &self,
+        site: &mut Site,
+        page: u64,
+        may_move: impl Fn(&Range<u64>) -> bool,
+    ) {
         let is_apart =
             |range: &Range<u64>| range.end <= site.window.start || site.window.end <= range.start;
         let mut idle = (self.idle_pieces(page))
             .filter(|(range, piece)| matches!(piece, Piece::Mapped(Some(_))) && is_apart(range))
-            .map(|(range, _)| range);
+            .map(|(range, _)| range)
+            .filter(may_move);
         // Those that were too large for an earlier gap, by size.
         let mut passed_over = BTreeMap::<(u64, u64), Range<u64>>::new();
         for gap in &mut site.gaps {

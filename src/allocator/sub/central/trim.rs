@@ -14,14 +14,9 @@ impl<K: Kind> Central<K> {
     /// Gives back each piece that is wholly free, after waiting for its work.
     pub(crate) fn trim(&self) -> Result<()> {
         let state = self.lock();
-        let idle = state
-            .idle_pieces(0)
-            .flat_map(|(range, _)| state.work_in(&range).fences().to_vec());
-        let moved = state
-            .left_behind
-            .iter()
-            .flat_map(|(.., pending)| pending.fences());
-        let work = Pending::from_iter(idle.chain(moved.copied()));
+        let mut work = state.work_on_idle_pieces();
+        let moved = state.left_behind.iter().flat_map(|(.., it)| it.fences());
+        work.merge(&moved.copied().collect());
         drop(state);
         // Meanwhile the memory is still there for other threads. After a loss, some can still go.
         match work.wait() {

@@ -103,13 +103,18 @@ impl Supply {
         range
     }
 
+    /// The ranges of addresses that are one hole, smallest first.
+    pub(super) fn empty_ranges(&self, zone: Zone) -> impl DoubleEndedIterator<Item = Range<u64>> {
+        let is_whole =
+            |hole: &Range<u64>| len(hole) == self.segment(hole.start).memory.size() as u64;
+        self.holes[zone].at_least(0).filter(is_whole)
+    }
+
     /// Takes out the ranges of addresses in which nothing is mapped.
     pub(super) fn take_unused_addresses(&mut self) -> Vec<(Range<u64>, Segment)> {
         let mut unused = Vec::new();
         for zone in Zone::BOTH {
-            let is_whole =
-                |hole: &Range<u64>| len(hole) == self.segment(hole.start).memory.size() as u64;
-            for hole in Vec::from_iter(self.holes[zone].at_least(0).filter(is_whole)) {
+            for hole in Vec::from_iter(self.empty_ranges(zone)) {
                 self.holes[zone].remove(&hole);
                 self.reserved[zone] -= len(&hole);
                 unused.extend(
