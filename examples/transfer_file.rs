@@ -2,14 +2,17 @@
 //!
 //! Pass the file's path. Without one it makes a temporary file of 64 MiB, and removes it afterwards.
 
+mod support;
+
 use cudamem::Driver;
 use cudamem::memory::device;
 use cudamem::transfer::Transfer;
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek, Write};
+use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
+use support::file_checks::{SameAs, progress_bar};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
@@ -56,48 +59,11 @@ fn load(path: &Path) -> Outcome {
     let rate = len as f64 / start.elapsed().as_secs_f64() / 1e9;
 
     file.rewind()?;
-    let checker = SameAs(file, Vec::new());
+    let checker = SameAs::new(&file);
     transfer.download_to(&stream, checker, &buffer, progress_bar("checking", len))?;
     println!("the device holds all {len} bytes of the file");
     if !driver.is_simulated() {
         println!("loaded at {rate:.1} GB/s");
     }
     Ok(())
-}
-
-/// Redraws a bar on a terminal, and elsewhere prints only the full one.
-fn progress_bar(label: &str, total: usize) -> impl FnMut(usize) {
-    let mut drawn = None;
-    move |bytes| {
-        let percent = (bytes as u64 * 100 / total as u64) as usize;
-        if drawn.replace(percent) != Some(percent) && (percent == 100 || io::stderr().is_terminal())
-        {
-            let end = if percent == 100 { '\n' } else { '\r' };
-            eprint!(
-                "{label:8} [{:50}] {percent:3}%{end}",
-                "#".repeat(percent / 2)
-            );
-        }
-    }
-}
-
-/// A writer that takes only the bytes that come next in a file.
-struct SameAs(File, Vec<u8>);
-
-impl Write for SameAs {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let Self(file, expected) = self;
-        expected.resize(bytes.len(), 0);
-        file.read_exact(expected)?;
-        if bytes != expected {
-            return Err(io::Error::other(
-                "the device's bytes differ from the file's",
-            ));
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

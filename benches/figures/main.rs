@@ -8,6 +8,7 @@ mod bare;
 mod capi;
 mod chart;
 mod delay;
+mod graphs;
 mod measure;
 mod ordering;
 mod report;
@@ -39,6 +40,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("allocators", allocators::run),
     ("transfers", transfers::run),
     ("allocator", allocators::at_scale),
+    ("graphs", graphs::run),
     ("capi", capi::run),
 ];
 

@@ -5,6 +5,7 @@ pub mod broadcast;
 #[cfg(unix)]
 pub mod child;
 pub mod executor;
+pub mod file_checks;
 pub mod imaging;
 pub mod kernels;
 pub mod least_limit;

@@ -12,4 +12,5 @@ mod project;
 mod replay;
 mod rows;
 mod runner;
+mod safetensors;
 mod table;
