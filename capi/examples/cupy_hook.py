@@ -64,7 +64,7 @@ def wait_until_unused() -> None:
     """The driver lets go of a graph's memory on a thread of its own."""
     deadline = time.monotonic() + 5
     while cudamem.statistics().used and time.monotonic() < deadline:
-        cudamem.trim()
+        time.sleep(0.001)
 
 
 def main() -> None:

@@ -61,6 +61,7 @@ impl Allocator {
                 format_args!("no device has {size} bytes"),
             )
         })?;
+        self.collect();
         // SAFETY: the caller's promise.
         let (lane, stream) = unsafe { self.lanes.enter(self.pool.context(), stream) }?;
         let (address, size, tag) = match self.pool.allocate(layout, stream) {
@@ -153,6 +154,13 @@ impl Allocator {
                 format_args!("the allocator has blocks in use ({count}); free them first"),
             )),
         }
+    }
+
+    /// Takes back what graphs have let go of. C code never synchronizes through the crate, which would.
+    #[inline]
+    pub(crate) fn collect(&self) -> &SubAllocator {
+        self.pool.context().driver().release_deferred();
+        &self.pool
     }
 
     /// After a fork, a lock may be held by a thread that is gone.

@@ -258,7 +258,7 @@ pub unsafe extern "C" fn cudamem_get_statistics(
     statistics: *mut Statistics,
 ) -> Status {
     // SAFETY: the caller's promise.
-    guard(|| unsafe { Statistics::write(statistics, borrow(allocator)?.pool().statistics()) })
+    guard(|| unsafe { Statistics::write(statistics, borrow(allocator)?.collect().statistics()) })
 }
 
 /// # Safety

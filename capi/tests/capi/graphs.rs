@@ -3,24 +3,27 @@
 use crate::support::on_gpu;
 use crate::work::SIZE;
 use crate::{Pool, ok};
-use cudamem::Result;
 use cudamem_capi::*;
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
 impl Pool {
     fn used(&self) -> usize {
-        self.0.pool().statistics().used()
+        // SAFETY: all its fields are integers, and both pointers are live.
+        unsafe {
+            let mut statistics: Statistics = std::mem::zeroed();
+            statistics.struct_size = size_of::<Statistics>();
+            ok(cudamem_get_statistics(self.raw(), &mut statistics));
+            statistics.used
+        }
     }
 
     /// The driver lets go of a graph's memory on a thread of its own.
-    fn wait_until_unused(&self) -> Result<()> {
+    fn wait_until_unused(&self) {
         let start = Instant::now();
         while self.used() != 0 {
             assert!(start.elapsed() < Duration::from_secs(10));
-            self.0.pool().trim()?;
         }
-        Ok(())
     }
 }
 
@@ -44,7 +47,8 @@ fn a_graph_keeps_what_its_capture_allocated_or_recorded() {
         ok(pool.free(later));
         assert_eq!(pool.used(), 2 * SIZE);
         drop(graph);
-        pool.wait_until_unused()
+        pool.wait_until_unused();
+        Ok(())
     });
 }
 
@@ -75,6 +79,7 @@ fn captures_share_a_pool_one_at_a_time() {
         }
         assert_eq!(pool.used(), SIZE);
         drop(graphs);
-        pool.wait_until_unused()
+        pool.wait_until_unused();
+        Ok(())
     });
 }
