@@ -159,8 +159,7 @@ impl Batch {
             for &(region, place) in &entries {
                 let place = match place {
                     Some(Location::Device(ordinal)) if ordinal >= devices => {
-                        let message =
-                            format_args!("there is no device {ordinal}; check the number");
+                        let message = format!("there is no device {ordinal}; check the number");
                         return Err(Error::invalid(message));
                     }
                     _ => place.map_or(Ok(CUmemLocation::default()), Location::to_raw)?,
