@@ -18,6 +18,9 @@ pub(super) fn bin_of(size: u64) -> usize {
 }
 
 /// The first entry of each class; 0 stands for none.
+// Beside the last word of `occupied`, the summary would be changed with it by one wide load and
+// store, which stalls after the narrow stores of `set_head`.
+#[repr(C)]
 pub(super) struct Bins {
     occupied_words: u64,
     occupied: [u64; WORDS],
