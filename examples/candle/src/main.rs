@@ -11,6 +11,7 @@ use candle_core::cuda::{CudaDType, CudaDevice, CudaStorage};
 use candle_core::{Device, Storage, Tensor, op::BackpropOp};
 use cudamem::bytemuck::Pod;
 use cudamem::interop::cudarc::{self as bridge, SharedStream};
+use cudamem::memory::device;
 use cudamem::transfer::Transfer;
 use file::{Sample, TensorFile};
 use safetensors::{Dtype, tensor::TensorInfo};
@@ -70,10 +71,11 @@ impl Loader {
         from: &TensorFile,
         info: &TensorInfo,
     ) -> Result<Tensor> {
-        // SAFETY: all the elements are written before the slice is used.
-        let mut slice = unsafe { self.device.alloc::<T>(info.shape.iter().product()) }?;
+        // cudarc's own allocation would grow the driver's pool, which takes as long as the upload.
+        let mut buffer = device::alloc::<T>(&self.stream, info.shape.iter().product())?;
         let offset = from.data_start + info.data_offsets.0 as u64;
-        (self.stream).upload_file(&self.transfer, slice.as_view_mut(), &from.file, offset)?;
+        (self.transfer).upload_file(&self.stream, &mut buffer, &from.file, offset, drop)?;
+        let slice = self.stream.to_slice(buffer).map_err(cudamem::Error::from)?;
         let storage = Storage::Cuda(CudaStorage::wrap_cuda_slice(slice, self.device.clone()));
         Ok(Tensor::from_storage(
             storage,
