@@ -164,6 +164,8 @@ impl<K: Kind> Arenas<K> {
                 heap.has_ended = true;
                 self.dissolve(&mut lists, pool);
             }
+            #[allow(unreachable_patterns, reason = "this builds outside the crate too")]
+            _ => {}
         }
     }
 
