@@ -44,6 +44,8 @@ proptest! {
     ) {
         let (simulator, streams, mut buffer) = rig(LEN)?;
         let mut uses: Vec<Use> = Vec::new();
+        // For each use, the fences that it followed. A stream remembers only its latest waits.
+        let mut followed: Vec<Pending> = Vec::new();
         for (stream, range, writes, extra) in steps {
             let found = conflicts(&buffer, &range, writes);
             let is_conflict = |(old, wrote, _): &&Use| (writes || *wrote) && overlap(old, &range);
@@ -51,11 +53,20 @@ proptest! {
             for fence in found.fences() {
                 prop_assert!(all.iter().any(|(.., other)| other == fence));
             }
+            // A use is over too if one that followed it is, though its own fence may not know.
+            let mut over = found.clone();
+            let is_over = |over: &Pending, fence: Fence| {
+                fence.has_passed() || over.fences().iter().any(|later| later.covers(fence))
+            };
+            for ((.., fence), earlier) in uses.iter().zip(&followed).rev() {
+                if is_over(&over, *fence) {
+                    over.merge(earlier);
+                }
+            }
             // What came before the last write of a byte is behind that write.
             for byte in range.clone() {
                 for (_, wrote, fence) in all.iter().rev().filter(|(old, ..)| old.contains(&byte)) {
-                    let is_covered = found.fences().iter().any(|found| found.covers(*fence));
-                    prop_assert!(is_covered || fence.has_passed());
+                    prop_assert!(is_over(&over, *fence));
                     if *wrote {
                         break;
                     }
@@ -69,6 +80,8 @@ proptest! {
                 }?;
                 Ok(q.seal())
             })?;
+            let earlier = uses.iter().map(|&(.., earlier)| earlier);
+            followed.push(earlier.filter(|&earlier| fence.covers(earlier)).collect());
             uses.push((range, writes, fence));
             match extra {
                 0 => stream.synchronize()?,
