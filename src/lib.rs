@@ -22,13 +22,13 @@ pub mod transfer;
 
 pub use bytemuck;
 pub use capability::Capabilities;
-pub use context::{AsContext, Context};
-pub use device::{Attribute, Device, Notification, Subscription};
+pub use context::{AsContext, CachePreference, Context, ContextFlags, Limit};
+pub use device::{Attribute, Device, DeviceProperties, Luid, Notification, Subscription, Uuid};
 pub use driver::{Driver, Version};
 pub use error::{Error, ErrorKind, Rejected, Result};
 pub use stream::{
     BorrowedStream, Enqueue, Event, EventFlags, Fence, FenceFuture, Fork, LentStream, Pending,
-    PendingFuture, PerThreadStream, Stream, StreamId,
+    PendingFuture, PerThreadStream, Stream, StreamId, WaitPolicy,
 };
 
 #[cfg(doctest)]

@@ -88,6 +88,20 @@ send_and_sync!(
     memory::external::Semaphore
 );
 
+send_and_sync!(
+    launch::Library,
+    launch::LibraryKernel,
+    launch::Cubin,
+    launch::Shape,
+    launch::CompileOptions,
+    memory::graph::Condition,
+    memory::graph::Parameters,
+    memory::fabric::Endpoint,
+    memory::fabric::EndpointIds,
+    memory::fabric::EndpointBinding,
+    memory::fabric::FabricCopy<'static>
+);
+
 assert_not_impl_any!(PerThreadStream: Send, Sync);
 assert_not_impl_any!(ViewMut<'static, f32>: Clone);
 assert_impl_all!(Fence: Copy);

@@ -11,7 +11,7 @@ macro_rules! capabilities {
         $(($major:literal, $minor:literal) [$($function:ident),*] [$($attribute:ident $(& $mask:literal)?),*])else+;
     )*) => {
         bitflags::bitflags! {
-            /// The optional memory features of a device and its driver.
+            /// The optional features of a device and its driver.
             ///
             /// A call that needs a feature which is not in
             /// [`Device::capabilities`](crate::Device::capabilities) gives
@@ -222,4 +222,90 @@ capabilities! {
     /// Every visible device must have concurrent managed access.
     LOCATION_INFO = 42, "reading page locations":
         (13, 4) [mem_get_location_info] [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS];
+    /// Launches whose blocks are all resident at once.
+    COOPERATIVE_LAUNCH = 49, "a cooperative launch":
+        (11, 0) [launch_cooperative_kernel] [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH];
+    /// Launches whose blocks form clusters.
+    CLUSTER_LAUNCH = 50, "a launch in clusters":
+        (11, 8) [launch_kernel_ex] [CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH];
+    /// Launches that may begin before the previous kernel ends.
+    // They have no attribute, and came with the same hardware as clusters.
+    DEPENDENT_LAUNCH = 51, "a dependent launch":
+        (11, 8) [launch_kernel_ex] [CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH];
+    /// An access window for a single launch. On a stream or a graph node, one needs only
+    /// [`PERSISTING_L2_CACHE`](Self::PERSISTING_L2_CACHE).
+    LAUNCH_ACCESS_WINDOW = 52, "an access window on one launch":
+        (11, 8) [launch_kernel_ex] [CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE];
+    /// Asking a kernel for its name.
+    KERNEL_NAMES = 53, "reading a kernel's name":
+        (12, 3) [func_get_name, kernel_get_name] [];
+    /// Listing the kernels of a module.
+    KERNEL_LISTS = 54, "listing a module's kernels":
+        (12, 4) [module_get_function_count, module_enumerate_functions] [];
+    /// Code that is loaded once, for all contexts.
+    LIBRARIES = 55, "a library":
+        (12, 0) [library_load_data] [];
+    /// Functions that have one address on the host and all devices.
+    UNIFIED_FUNCTIONS = 56, "a unified function":
+        (12, 0) [library_get_unified_function] [CU_DEVICE_ATTRIBUTE_UNIFIED_FUNCTION_POINTERS];
+    /// Asking whether kernels are loaded on first use.
+    LOADING_MODE = 57, "reading the loading mode":
+        (11, 7) [module_get_loading_mode] [];
+    /// Asking which atomic operations work between a device and the host.
+    HOST_ATOMIC_QUERIES = 58, "asking about atomic operations on host memory":
+        (13, 0) [device_get_host_atomic_capabilities] [];
+    /// The host can wait until a network card's writes are visible.
+    RDMA_FLUSH = 59, "flushing RDMA writes":
+        (11, 3) [flush_gpu_direct_rdma_writes] [CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS & 1];
+    /// Graph nodes that record an event, or wait for one.
+    GRAPH_EVENTS = 65, "an event node":
+        (11, 1) [graph_add_event_record_node, graph_add_event_wait_node] [];
+    /// Graph nodes that run a body if, or while, a condition holds.
+    GRAPH_CONDITIONS = 66, "a conditional node":
+        (12, 3) [graph_conditional_handle_create, graph_add_node] [];
+    /// Conditional nodes with several bodies.
+    GRAPH_BRANCHES = 67, "an else or a switch in a graph":
+        (12, 8) [graph_conditional_handle_create, graph_add_node] [];
+    /// Switching the nodes of an executable off and on.
+    GRAPH_NODE_ENABLING = 68, "enabling or disabling a node":
+        (11, 6) [graph_node_set_enabled, graph_node_get_enabled] [];
+    /// Pictures of graphs.
+    GRAPH_PICTURES = 69, "a picture of a graph":
+        (11, 3) [graph_debug_dot_print] [];
+    /// The numbers by which pictures and profilers name graphs and nodes.
+    GRAPH_IDS = 70, "reading the number of a graph or node":
+        (13, 1) [graph_get_id, graph_exec_get_id, graph_node_get_local_id, graph_node_get_containing_graph] [];
+    /// Reading an executable's flags, and executables that a kernel can launch.
+    GRAPH_FLAGS = 71, "reading a graph's flags, or launching it from the device,":
+        (12, 0) [graph_exec_get_flags] [];
+    /// Giving a child node of a graph another graph.
+    GRAPH_CHILD_REPLACEMENT = 72, "replacing a child graph":
+        (12, 2) [graph_node_set_params] [];
+    /// Giving a child node of an executable other parameters.
+    GRAPH_CHILD_UPDATE = 73, "updating an executable's child graph":
+        (11, 1) [graph_exec_child_graph_node_set_params] [];
+    /// Executables whose kernels keep the priority of the stream that they were captured on.
+    GRAPH_NODE_PRIORITIES = 74, "a graph with its nodes' priorities":
+        (11, 7) [graph_instantiate_with_flags] [];
+    /// Asking for a device's place in the fabric.
+    FABRIC_CLIQUES = 76, "reading a device's place in the fabric":
+        (13, 4) [device_get_clique_count, device_get_clique_info, device_get_fabric_cluster_uuid] [];
+    /// Logical endpoints with the memory of one device.
+    ENDPOINTS = 77, "a logical endpoint":
+        (13, 3) [logical_endpoint_create] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED];
+    /// Logical endpoints with the memory of a team of devices.
+    MULTICAST_ENDPOINTS = 78, "a multicast endpoint":
+        (13, 3) [logical_endpoint_add_device] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED];
+    /// Logical endpoints for a kernel's counted operations.
+    COUNTED_ENDPOINTS = 79, "an endpoint for counted operations":
+        (13, 3) [logical_endpoint_create] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED];
+    /// A device can reach its own memory through an endpoint.
+    ENDPOINT_OWNER_ACCESS = 80, "using an endpoint on the device that owns it":
+        (13, 3) [logical_endpoint_create] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED];
+    /// Sharing a logical endpoint through a fabric handle.
+    ENDPOINT_SHARING = 81, "sharing an endpoint":
+        (13, 3) [logical_endpoint_export, logical_endpoint_import] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES & 1];
+    /// Copies to and from logical endpoints.
+    FABRIC_COPIES = 82, "a fabric copy":
+        (13, 5) [fabric_cpy_batch_async] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED];
 }

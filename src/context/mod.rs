@@ -2,9 +2,13 @@
 
 mod native;
 mod owned;
+mod primary;
+mod profiler;
+mod settings;
 
 pub(crate) use native::{Current, Native};
 pub(crate) use owned::Owned;
+pub use settings::{CachePreference, ContextFlags, Limit};
 
 use crate::device::Info;
 use crate::driver::{output, retry};
@@ -85,9 +89,14 @@ impl Device {
     /// Creates a context apart from the primary one. Each costs some hundred MiB of device memory.
     #[doc(alias = "cuCtxCreate")]
     pub fn create_context(&self) -> Result<Context> {
-        let driver = self.driver();
+        self.create_context_with(ContextFlags::empty())
+    }
+
+    /// As [`create_context`](Self::create_context), with other behaviour.
+    pub fn create_context_with(&self, flags: ContextFlags) -> Result<Context> {
+        let (driver, flags) = (self.driver(), flags.checked(self.driver())?);
         // SAFETY: the call writes one handle.
-        let raw = output(|raw| unsafe { driver.ctx_create(raw, 0, self.as_raw()) })?;
+        let raw = output(|raw| unsafe { driver.ctx_create(raw, flags, self.as_raw()) })?;
         let context = Context::new(self, raw, Origin::Created);
         // SAFETY: creating the context pushed it.
         retry(|| output(|popped| unsafe { driver.ctx_pop_current(popped) }))?;
@@ -104,6 +113,8 @@ impl Context {
                 handle: Handle(raw),
                 origin: Mutex::new(origin),
                 captures: 0.into(),
+                _prevents_reset: (origin != Origin::Created)
+                    .then(|| device.info.primary_users.clone()),
             }),
             device: device.info.clone(),
             driver: device.driver().clone(),
@@ -136,6 +147,7 @@ impl Context {
             handle: Handle(raw),
             origin: Mutex::new(Origin::Borrowed),
             captures: 0.into(),
+            _prevents_reset: None,
         };
         // SAFETY: the call writes one handle.
         let device =

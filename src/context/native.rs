@@ -20,6 +20,8 @@ pub(crate) struct Native {
     pub(super) origin: Mutex<Origin>,
     /// How many captures are known to be under way in the context.
     pub(crate) captures: std::sync::atomic::AtomicUsize,
+    /// Present if this is, or may be, the primary context.
+    pub(super) _prevents_reset: Option<std::sync::Arc<()>>,
 }
 
 /// Keeps a context current on this thread, and restores the one before when dropped.

@@ -12,6 +12,29 @@ pub struct Attribute(pub(super) sys::CUdevice_attribute);
 impl Attribute {
     /// The most threads in a block.
     pub const MAX_THREADS_PER_BLOCK: Self = Self(sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    /// The most threads of a block along x.
+    pub const MAX_BLOCK_DIM_X: Self = Self(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X);
+    /// The most threads of a block along y.
+    pub const MAX_BLOCK_DIM_Y: Self = Self(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y);
+    /// The most threads of a block along z.
+    pub const MAX_BLOCK_DIM_Z: Self = Self(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z);
+    /// The most blocks of a grid along x.
+    pub const MAX_GRID_DIM_X: Self = Self(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
+    /// The most blocks of a grid along y.
+    pub const MAX_GRID_DIM_Y: Self = Self(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y);
+    /// The most blocks of a grid along z.
+    pub const MAX_GRID_DIM_Z: Self = Self(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z);
+    /// The most 32-bit registers of all the threads of a block.
+    pub const MAX_REGISTERS_PER_BLOCK: Self =
+        Self(sys::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
+    /// Bytes of shared memory in one multiprocessor.
+    pub const MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: Self =
+        Self(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+    /// The multiprocessors' usual clock, in kHz.
+    pub const CLOCK_RATE: Self = Self(sys::CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+    /// The most bytes in an [access window](crate::launch::AccessWindow).
+    pub const MAX_ACCESS_POLICY_WINDOW_SIZE: Self =
+        Self(sys::CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE);
     /// Bytes of shared memory that a block gets without asking for more.
     pub const MAX_SHARED_MEMORY_PER_BLOCK: Self =
         Self(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);

@@ -2,11 +2,15 @@
 
 mod attribute;
 mod cache;
+mod identity;
 mod notification;
 mod pci;
+mod properties;
 
 pub use attribute::Attribute;
+pub use identity::{Luid, Uuid};
 pub use notification::{Notification, Subscription};
+pub use properties::DeviceProperties;
 
 use crate::capability::Support;
 use crate::context::WeakContext;
@@ -36,6 +40,8 @@ pub(crate) struct Info {
     ordinal: usize,
     pub(crate) support: Support,
     pub(crate) primary: Mutex<WeakContext, { rank::PRIMARY_CONTEXT }>,
+    /// Shared with each handle that may be to the primary context.
+    pub(crate) primary_users: Arc<()>,
 }
 
 impl Driver {
@@ -68,6 +74,7 @@ impl Driver {
             ordinal,
             support: Support::query(self, raw)?,
             primary: Mutex::default(),
+            primary_users: Arc::default(),
         });
         cache.insert(ordinal, Arc::downgrade(&info));
         Ok(Device::new(info))

@@ -73,6 +73,18 @@ fn explain(status: CUresult) -> (ErrorKind, &'static str) {
             InvalidModule,
             "the code cannot be loaded; build it for this GPU, with a toolkit no newer than the driver",
         ),
+        CUDA_ERROR_JIT_COMPILER_NOT_FOUND | CUDA_ERROR_JIT_COMPILATION_DISABLED => (
+            InvalidModule,
+            "the driver's PTX compiler is missing or switched off; install it, unset CUDA_DISABLE_PTX_JIT, or load a cubin",
+        ),
+        CUDA_ERROR_FILE_NOT_FOUND => (Io, "the driver could not open the file; check its path"),
+        CUDA_ERROR_UNSUPPORTED_LIMIT => (Unsupported, "this device has no such limit"),
+        CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+        | CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+        | CUDA_ERROR_INVALID_CLUSTER_SIZE => (
+            InvalidArgument,
+            "the launch does not fit the device; use fewer threads, registers or blocks",
+        ),
         CUDA_ERROR_NOT_FOUND => (
             NotFound,
             "nothing has that name or address; check its spelling",

@@ -133,7 +133,7 @@ impl<'a> Arg<'a> {
 
     /// Orders the launch with memory that the value refers to.
     #[inline]
-    fn using(mut self, region: Region<'a>, access: Access) -> Self {
+    pub(crate) fn using(mut self, region: Region<'a>, access: Access) -> Self {
         self.memory = Some((region, access));
         self
     }

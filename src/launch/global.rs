@@ -1,6 +1,7 @@
 //! A module's variables.
 
-use super::{Module, module::Loaded};
+use super::Module;
+use super::module::{Loaded, find};
 use crate::memory::{OnDevice, Span, View, lends_views};
 use crate::sync::lock;
 use crate::track::Region;
@@ -8,7 +9,8 @@ use crate::{Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::sync::Arc;
 
-/// A `__device__` or `__constant__` variable of a [`Module`], as elements of type `T`.
+/// A `__device__`, `__constant__` or `__managed__` variable of a [`Module`] or a
+/// [`Library`](super::Library), as elements of type `T`.
 ///
 /// Any kernel of the module may use it without saying so. Work on it therefore waits for all
 /// earlier launches from the module, and later launches wait for that work.
@@ -27,10 +29,23 @@ impl Module {
     pub fn global<T: Pod>(&self, name: &str) -> Result<Global<T>> {
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the module is loaded, and the call writes one address and one size.
-        self.find("global", name, |driver, name| unsafe {
+        find(self.context(), "global", name, |driver, name| unsafe {
             driver.module_get_global(&mut address, &mut bytes, self.as_raw(), name)
         })?;
         // SAFETY: the driver says that these bytes belong to the module.
+        unsafe { self.own_global(name, address, bytes) }
+    }
+
+    /// # Safety
+    ///
+    /// The bytes must be those of one variable, which lives as long as the module.
+    pub(super) unsafe fn own_global<T: Pod>(
+        &self,
+        name: &str,
+        address: u64,
+        bytes: usize,
+    ) -> Result<Global<T>> {
+        // SAFETY: the caller's promise.
         let variable =
             unsafe { View::<u8>::new(Region::new(&self.memory, address as usize, bytes), bytes) };
         let len = variable.cast::<T>()?.len();
@@ -45,7 +60,7 @@ impl Module {
 
     /// Two owners could each lend the same bytes for writing.
     fn claim(&self, address: u64) -> Option<Arc<()>> {
-        let mut claims = lock(&self.memory.backing::<Loaded>()?.1);
+        let mut claims = lock(&self.memory.backing::<Loaded>()?.claims);
         let claim = claims.entry(address).or_default();
         Arc::get_mut(claim).is_some().then(|| claim.clone())
     }

@@ -1,31 +1,76 @@
-//! Kernels, and launching them.
+//! Kernels, and finding them in a module.
 
-use super::{Arg, Module, Shape};
+use super::Module;
 use crate::driver::output;
-use crate::sys::{self, CUfunction, Handle, c_void};
-use crate::track::{Access, User};
-use crate::{Error, Result, Stream};
-use smallvec::SmallVec;
+use crate::sys::{CUfunction, Handle, c_char};
+use crate::{Capabilities, Driver, Error, Result};
+use std::ffi::CStr;
 
 /// A function of a [`Module`], which it keeps loaded.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    module: Module,
-    raw: Handle<CUfunction>,
+    pub(super) module: Module,
+    pub(super) raw: Handle<CUfunction>,
 }
 
 impl Module {
     /// The kernel called `name`.
     #[doc(alias = "cuModuleGetFunction")]
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let raw = self.find("kernel", name, |driver, name| {
+        let raw = super::module::find(self.context(), "kernel", name, |driver, name| {
             // SAFETY: the module is loaded, and the call writes one handle.
             output(|raw| unsafe { driver.module_get_function(raw, self.as_raw(), name) })
         })?;
-        Ok(Kernel {
+        Ok(self.own(raw))
+    }
+
+    /// How many kernels the module has. It needs [`Capabilities::KERNEL_LISTS`].
+    #[doc(alias = "cuModuleGetFunctionCount")]
+    pub fn kernel_count(&self) -> Result<usize> {
+        self.context().require(Capabilities::KERNEL_LISTS)?;
+        let count = self.context().call(|driver| {
+            // SAFETY: the module is loaded, and the call writes one integer.
+            output(|count| unsafe { driver.module_get_function_count(count, self.as_raw()) })
+        })?;
+        Ok(count as usize)
+    }
+
+    /// All its kernels, in no particular order. It needs [`Capabilities::KERNEL_LISTS`].
+    #[doc(alias = "cuModuleEnumerateFunctions")]
+    pub fn kernels(&self) -> Result<Vec<Kernel>> {
+        let mut all = vec![std::ptr::null_mut(); self.kernel_count()?];
+        if !all.is_empty() {
+            // SAFETY: the module is loaded, and the list has room for that many handles.
+            self.context().call(|driver| unsafe {
+                driver.module_enumerate_functions(all.as_mut_ptr(), all.len() as u32, self.as_raw())
+            })?;
+        }
+        Ok(all.into_iter().map(|raw| self.own(raw)).collect())
+    }
+
+    /// The kernel with a handle that other code has looked up. One of another module is refused.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be a kernel of a loaded module.
+    #[doc(alias = "cuFuncGetModule")]
+    pub unsafe fn kernel_from_raw(&self, raw: CUfunction) -> Result<Kernel> {
+        // SAFETY: the caller's promise, and the call writes one handle.
+        let home = (self.context())
+            .call(|driver| output(|home| unsafe { driver.func_get_module(home, raw) }))?;
+        if home != self.as_raw() {
+            return Err(Error::invalid(
+                "the kernel is in another module; ask that one",
+            ));
+        }
+        Ok(self.own(raw))
+    }
+
+    pub(super) fn own(&self, raw: CUfunction) -> Kernel {
+        Kernel {
             module: self.clone(),
             raw: Handle(raw),
-        })
+        }
     }
 }
 
@@ -40,88 +85,29 @@ impl Kernel {
         self.raw.get()
     }
 
-    /// Allows launches with up to `bytes` of dynamic shared memory, beyond the default of 48 KiB.
-    #[doc(alias = "cuFuncSetAttribute")]
-    pub fn allow_shared_memory(&self, bytes: u32) -> Result<()> {
-        let (attribute, bytes) = (
-            sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-            bytes.min(i32::MAX as u32),
-        );
-        // SAFETY: `self` keeps the kernel loaded.
-        (self.module.context()).call(|driver| unsafe {
-            driver.func_set_attribute(self.as_raw(), attribute, bytes as i32)
-        })
+    /// The name as the code has it, which C++ mangles. It needs [`Capabilities::KERNEL_NAMES`].
+    #[doc(alias = "cuFuncGetName")]
+    pub fn name(&self) -> Result<String> {
+        self.module.context().require(Capabilities::KERNEL_NAMES)?;
+        // SAFETY: `self` keeps the kernel loaded, and its name with it.
+        self.call(|driver, raw| unsafe { copy_name(|name| driver.func_get_name(name, raw)) })
     }
 
-    /// The smallest launch that fills the device, as a count of blocks and of threads in each,
-    /// when each block takes `shared_memory` bytes of dynamic shared memory.
-    #[doc(alias = "cuOccupancyMaxPotentialBlockSize")]
-    pub fn full_occupancy(&self, shared_memory: u32) -> Result<(u32, u32)> {
-        let (mut blocks, mut threads) = (0, 0);
-        // SAFETY: `self` keeps the kernel loaded, and the call writes two integers.
-        self.module.context().call(|driver| unsafe {
-            driver.occupancy_max_potential_block_size(
-                &mut blocks,
-                &mut threads,
-                self.as_raw(),
-                None,
-                shared_memory as usize,
-                0,
-            )
-        })?;
-        Ok((blocks as u32, threads as u32))
+    /// Makes a driver call about the kernel, which is loaded meanwhile.
+    pub(super) fn call<R>(&self, call: impl FnOnce(&Driver, CUfunction) -> Result<R>) -> Result<R> {
+        (self.module.context()).call(|driver| call(driver, self.as_raw()))
     }
 }
 
-impl Stream {
-    /// Queues a kernel, ordered with all other use of the memory in `args`, and returns at once.
-    ///
-    /// # Safety
-    ///
-    /// - `args` must match the kernel's parameters in number, order and size.
-    /// - The kernel may read only within [`Arg::read`] and [`Arg::write`] views, and write only
-    ///   within the latter, apart from its module's globals and memory that you order by hand. With a
-    ///   list of blocks, that holds for each block.
-    /// - It must give a value to every discarded element of a view that it writes.
-    /// - The call does not borrow the module's globals, or the memory behind a texture, surface or
-    ///   tensor map. No other thread may use those during it, unless both only read.
-    #[doc(alias = "cuLaunchKernel", alias = "cudaLaunchKernel")]
-    pub unsafe fn launch(&self, kernel: &Kernel, shape: Shape, args: &[Arg<'_>]) -> Result<()> {
-        if kernel.module.context() != self.context() {
-            return Err(Error::invalid(
-                "the kernel is loaded in another context than the stream's; load it there too",
-            ));
-        }
-        let (grid @ [grid_x, grid_y, grid_z], [x, y, z], shared) = shape.to_raw()?;
-        if grid.contains(&0) {
-            return Ok(());
-        }
-        let mut parameters: SmallVec<[*mut c_void; 16]> = args
-            .iter()
-            .map(|arg| arg.words.as_ptr().cast_mut().cast())
-            .collect();
-        self.submit_declaring(User::Opaque, |q| {
-            q.access(kernel.module.region(), Access::Keep)?;
-            for (region, access) in args.iter().flat_map(Arg::uses) {
-                q.access(region, access)?;
-            }
-            // SAFETY: the caller vouches for the kernel; the driver copies the parameters at once.
-            q.call(|driver, stream| unsafe {
-                let parameters = parameters.as_mut_ptr();
-                driver.launch_kernel(
-                    kernel.as_raw(),
-                    grid_x,
-                    grid_y,
-                    grid_z,
-                    x,
-                    y,
-                    z,
-                    shared,
-                    stream,
-                    parameters,
-                    std::ptr::null_mut(),
-                )
-            })
-        })
-    }
+/// # Safety
+///
+/// On success, `get` must point its argument at a C string that lasts until this returns.
+pub(super) unsafe fn copy_name(
+    get: impl FnOnce(*mut *const c_char) -> Result<()>,
+) -> Result<String> {
+    let name = output(get)?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { CStr::from_ptr(name) }
+        .to_string_lossy()
+        .into_owned())
 }

@@ -1,14 +1,16 @@
 //! Loaded GPU code.
 
+use super::CompileOptions;
+use super::image::{self, Contents};
+use super::library::Code;
 use crate::context::Owned;
-use crate::device::until_nul;
 use crate::driver::output;
 use crate::error::attempt;
 use crate::sync::Mutex;
 use crate::sys::{self, CUmodule, c_void};
 use crate::track::{Backing, Extent, MemoryFlags, RecordRef, Region};
 use crate::{AsContext, Context, Driver, Error, ErrorKind, Pending, Rejected, Result};
-use std::{collections::BTreeMap, ffi::CString, fmt, sync::Arc};
+use std::{collections::BTreeMap, ffi::CString, fmt, path::Path, sync::Arc};
 
 /// Kernels and globals, loaded into one context. Clones, kernels and globals keep it loaded.
 ///
@@ -25,17 +27,59 @@ impl Module {
     /// Compiles PTX text for the context's device, and loads it. An error holds the compiler's log.
     #[doc(alias = "cuModuleLoadData", alias = "cuModuleLoadDataEx")]
     pub fn from_ptx(context: &impl AsContext, ptx: &str) -> Result<Self> {
-        // The driver would take other bytes for a binary, and trust the sizes in its header.
-        let ptx = ptx.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        let is_text = ptx.trim_start().starts_with(['.', '/', '#']);
-        let text = CString::new(ptx).ok().filter(|_| is_text).ok_or_else(|| {
-            Error::new(
-                ErrorKind::InvalidModule,
-                "this is not PTX text; compile with `nvcc --ptx`, or use `from_cubin`",
-            )
-        })?;
+        Self::from_ptx_with(context, ptx, &CompileOptions::new())
+    }
+
+    /// As [`from_ptx`](Self::from_ptx), with options for the compiler.
+    pub fn from_ptx_with(
+        context: &impl AsContext,
+        ptx: &str,
+        options: &CompileOptions,
+    ) -> Result<Self> {
+        let text = image::terminated(ptx)?;
         // SAFETY: the image is text with a terminator.
-        unsafe { Self::load(context.as_context()?, text.as_ptr().cast()) }
+        unsafe { Self::load(context.as_context()?, text.as_ptr().cast(), options) }
+    }
+
+    /// As [`from_ptx_with`](Self::from_ptx_with), for a file of up to 256 MiB. One that cannot be read
+    /// gives [`Io`](ErrorKind::Io).
+    pub fn from_ptx_file(
+        context: &impl AsContext,
+        path: impl AsRef<Path>,
+        options: &CompileOptions,
+    ) -> Result<Self> {
+        let path = path.as_ref();
+        let loaded = match image::read(path)? {
+            Contents::Ptx(ptx) => Self::from_ptx_with(context, &ptx, options),
+            Contents::Binary(_) => Err(Error::new(
+                ErrorKind::InvalidModule,
+                "this is a binary, not PTX; use `from_file`",
+            )),
+        };
+        image::in_file(path, loaded)
+    }
+
+    /// Loads a file with a cubin, a fat binary or PTX, whichever it holds.
+    ///
+    /// # Safety
+    ///
+    /// A binary must be complete, as for [`from_cubin`](Self::from_cubin), and not change during the call.
+    #[doc(alias = "cuModuleLoad")]
+    pub unsafe fn from_file(context: &impl AsContext, path: impl AsRef<Path>) -> Result<Self> {
+        let (context, path) = (context.as_context()?, path.as_ref());
+        let load = |start: Vec<u8>| {
+            let name = image::check_loadable(&start).and_then(|()| image::c_path(path))?;
+            // SAFETY: the caller vouches for the file, and the call writes one handle.
+            let raw = context
+                .call(|driver| output(|raw| unsafe { driver.module_load(raw, name.as_ptr()) }))?;
+            // SAFETY: the module is new.
+            Ok(unsafe { Self::from_raw(context, raw) })
+        };
+        let loaded = match image::read(path)? {
+            Contents::Ptx(ptx) => Self::from_ptx(context, &ptx),
+            Contents::Binary(start) => load(start),
+        };
+        image::in_file(path, loaded)
     }
 
     /// Loads a cubin or a fat binary.
@@ -44,43 +88,33 @@ impl Module {
     ///
     /// `image` must be complete, as the compiler wrote it: the driver trusts the sizes within it.
     pub unsafe fn from_cubin(context: &impl AsContext, image: &[u8]) -> Result<Self> {
-        const ELF: &[u8] = b"\x7fELF";
-        const FAT_BINARY: &[u8] = &[0x50, 0xed, 0x55, 0xba];
-        if !image.starts_with(ELF) && !image.starts_with(FAT_BINARY) {
-            let message =
-                "this is no cubin or fat binary; compile with `nvcc --cubin`, or use `from_ptx`";
-            return Err(Error::new(ErrorKind::InvalidModule, message));
-        }
-        // `include_bytes!` gives no alignment, and the headers hold 64-bit fields.
-        let mut aligned = vec![0_u64; image.len() / 8 + 1];
-        bytemuck::cast_slice_mut::<u64, u8>(&mut aligned)[..image.len()].copy_from_slice(image);
+        image::check_loadable(image)?;
+        let image = image::aligned(image);
         // SAFETY: the caller vouches for the image.
-        unsafe { Self::load(context.as_context()?, aligned.as_ptr().cast()) }
+        unsafe {
+            Self::load(
+                context.as_context()?,
+                image.as_ptr().cast(),
+                &CompileOptions::new(),
+            )
+        }
     }
 
     /// # Safety
     ///
     /// `image` must be terminated PTX text or a complete binary.
-    unsafe fn load(context: &Context, image: *const c_void) -> Result<Self> {
-        let mut log = vec![0_u8; 8192];
-        let mut options = [
-            sys::CU_JIT_ERROR_LOG_BUFFER,
-            sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
-        let mut values = [
-            log.as_mut_ptr().cast(),
-            std::ptr::without_provenance_mut(log.len()),
-        ];
+    unsafe fn load(
+        context: &Context,
+        image: *const c_void,
+        options: &CompileOptions,
+    ) -> Result<Self> {
+        let mut options = options.to_raw()?.with_logs();
+        let (count, names, values) = options.lists();
         let loaded = context.call(|driver| {
-            // SAFETY: the caller's promise, and both options have their value.
-            output(|raw| unsafe {
-                driver.module_load_data_ex(raw, image, 2, options.as_mut_ptr(), values.as_mut_ptr())
-            })
+            // SAFETY: the caller's promise, and each option has its value.
+            output(|raw| unsafe { driver.module_load_data_ex(raw, image, count, names, values) })
         });
-        let raw = loaded.map_err(|error| match until_nul(&log).trim() {
-            "" => error,
-            log => error.context(log),
-        })?;
+        let raw = loaded.map_err(|error| options.explain(error))?;
         // SAFETY: the module is new.
         Ok(unsafe { Self::from_raw(context, raw) })
     }
@@ -91,22 +125,28 @@ impl Module {
     ///
     /// `raw` must be a live module of `context`, which nothing else unloads or is still running.
     pub unsafe fn from_raw(context: &Context, raw: CUmodule) -> Self {
+        // SAFETY: the caller hands the module over.
+        unsafe { Self::new(context, raw, None) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`from_raw`](Self::from_raw), or `raw` must be what `library` has in `context`.
+    pub(super) unsafe fn new(context: &Context, raw: CUmodule, library: Option<Arc<Code>>) -> Self {
         let extent = Extent {
             size: usize::MAX,
             flags: MemoryFlags::READS_CONFLICT,
             ..Extent::default()
         };
-        // SAFETY: the caller hands the module over; only its globals' ranges are ever used.
-        let memory = unsafe {
-            RecordRef::new(
-                extent,
-                &Pending::new(),
-                Loaded(
-                    Owned::new(context, raw, Some(Driver::module_unload)),
-                    Mutex::default(),
-                ),
-            )
+        let unload = library.is_none().then_some(Driver::module_unload as _);
+        let loaded = Loaded {
+            // SAFETY: the caller's promise.
+            handle: unsafe { Owned::new(context, raw, unload) },
+            claims: (library.as_ref()).map_or_else(Claims::default, |it| it.claims.clone()),
+            library,
         };
+        // SAFETY: only the ranges of the module's globals are ever used.
+        let memory = unsafe { RecordRef::new(extent, &Pending::new(), loaded) };
         Self {
             memory,
             raw: sys::Handle(raw),
@@ -127,7 +167,12 @@ impl Module {
     /// It fails while a clone, kernel or global shares it.
     pub fn into_raw(self) -> Result<CUmodule, Rejected<Self>> {
         attempt(self, |module| {
-            Ok(module.memory.backing_mut::<Loaded>()?.0.disown())
+            let loaded = module.memory.backing_mut::<Loaded>()?;
+            if loaded.library.is_some() {
+                let message = "the module belongs to a library, so it cannot be unloaded by itself; use `as_raw`";
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+            Ok(loaded.handle.disown())
         })
     }
 
@@ -143,35 +188,50 @@ impl Module {
     pub(crate) fn region(&self) -> Region<'_> {
         Region::new(&self.memory, 0, usize::MAX)
     }
-
-    /// Looks a kernel or a global up.
-    pub(super) fn find<R>(
-        &self,
-        what: &str,
-        name: &str,
-        get: impl FnOnce(&Driver, *const sys::c_char) -> Result<R>,
-    ) -> Result<R> {
-        let text =
-            CString::new(name).map_err(|_| Error::invalid("a name cannot hold a zero byte"))?;
-        (self.context().call(|driver| get(driver, text.as_ptr()))).map_err(|error| {
-            error.context(format_args!(
-                "looking for the {what} `{name}` (C++ names need extern \"C\")"
-            ))
-        })
-    }
 }
 
-/// The module, and a token for each global by its address, which a live `Global` shares.
-pub(super) struct Loaded(Owned<CUmodule>, pub(super) Mutex<BTreeMap<u64, Arc<()>>>);
+/// Whether the driver loads each kernel on its first use, as `CUDA_MODULE_LOADING` chooses, and not
+/// with its module. It needs [`Capabilities::LOADING_MODE`](crate::Capabilities::LOADING_MODE).
+#[doc(alias = "cuModuleGetLoadingMode")]
+pub fn is_loading_lazy(driver: &Driver) -> Result<bool> {
+    // SAFETY: the call writes one integer.
+    output(|mode| unsafe { driver.module_get_loading_mode(mode) })
+        .map(|mode| mode == sys::CU_MODULE_LAZY_LOADING)
+}
+
+/// Looks a kernel or a global up.
+pub(super) fn find<R>(
+    context: &Context,
+    what: &str,
+    name: &str,
+    get: impl FnOnce(&Driver, *const sys::c_char) -> Result<R>,
+) -> Result<R> {
+    let text = CString::new(name).map_err(|_| Error::invalid("a name cannot hold a zero byte"))?;
+    (context.call(|driver| get(driver, text.as_ptr()))).map_err(|error| {
+        error.context(format_args!(
+            "looking for the {what} `{name}` (C++ names need extern \"C\")"
+        ))
+    })
+}
+
+/// A token for each global by its address, which a live `Global` shares.
+pub(super) type Claims = Arc<Mutex<BTreeMap<u64, Arc<()>>>>;
+
+pub(super) struct Loaded {
+    handle: Owned<CUmodule>,
+    /// A library's modules share theirs, as they share its managed variables.
+    pub(super) claims: Claims,
+    library: Option<Arc<Code>>,
+}
 
 impl Backing for Loaded {
     fn context(&self) -> &Context {
-        self.0.context()
+        self.handle.context()
     }
 
     unsafe fn release(&mut self, pending: Pending) -> Result<()> {
         pending.wait()?;
-        self.0.destroy()
+        self.handle.destroy()
     }
 }
 

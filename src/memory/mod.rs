@@ -17,6 +17,7 @@ mod buffer;
 pub mod copy;
 pub mod device;
 pub mod external;
+pub mod fabric;
 pub mod fill;
 pub(crate) mod foreign;
 pub mod graph;

@@ -50,6 +50,18 @@ impl<'a> Launch<'a> {
         self.kernel.block
     }
 
+    /// The number of blocks of a cluster in each dimension; all 1 without clusters.
+    pub fn cluster(&self) -> [u32; 3] {
+        self.kernel.cluster
+    }
+
+    /// Stands for `cudaGraphSetConditional`, with the [argument](crate::memory::graph::Condition::as_arg) of a condition.
+    pub fn set_condition(&self, condition: u64, value: u32) {
+        if !self.machine.enter().set_condition(condition, value) {
+            self.trap("sets a condition that does not exist");
+        }
+    }
+
     /// The number of threads in the whole grid.
     pub fn threads(&self) -> usize {
         let sizes = self.grid().into_iter().chain(self.block());

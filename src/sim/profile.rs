@@ -83,6 +83,16 @@ impl Profile {
             .with(CU_DEVICE_ATTRIBUTE_HOST_NUMA_MULTINODE_IPC_SUPPORTED, 1)
             .with(CU_DEVICE_ATTRIBUTE_HOST_ALLOC_DMA_BUF_SUPPORTED, 1)
             .with(CU_DEVICE_ATTRIBUTE_DMA_BUF_MMAP_SUPPORTED, 1)
+            .with(CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED, 1)
+            .with(CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED, 1)
+            .with(
+                CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED,
+                1,
+            )
+            .with(
+                CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES,
+                1,
+            )
     }
 
     /// Sets the CUDA version of the driver. Newer functions and attributes are absent.

@@ -1,18 +1,38 @@
 //! Reads the declarations of a PTX module, and none of its code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Declarations {
     /// The size of each parameter of each kernel.
     pub entries: BTreeMap<String, Vec<usize>>,
+    /// The most threads in a block, for the kernels that say.
+    pub launch_bounds: BTreeMap<String, u32>,
     pub variables: Vec<Variable>,
+    /// The functions that have a body, each with whether it is unified.
+    pub functions: BTreeMap<String, bool>,
+    /// Those that have none here.
+    pub externals: BTreeSet<String>,
+}
+
+impl Declarations {
+    /// A function that is neither defined nor one of the driver's own.
+    pub fn unresolved(&self) -> Option<&str> {
+        let is_built_in = |name: &str| {
+            ["vprintf", "malloc", "free"].contains(&name)
+                || name.starts_with("cuda")
+                || name.starts_with("__")
+        };
+        let mut names = self.externals.iter().map(String::as_str);
+        names.find(|&name| !self.functions.contains_key(name) && !is_built_in(name))
+    }
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Variable {
     pub name: String,
     pub bytes: usize,
+    pub is_managed: bool,
     /// Its first bytes; the rest are zero.
     pub initial: Vec<u8>,
 }
@@ -32,7 +52,25 @@ pub(crate) fn parse(text: &str) -> Result<Declarations, String> {
             "}" | ")" => depth = depth.checked_sub(1).ok_or(format!("unmatched `{token}`"))?,
             ".entry" if depth == 0 => {
                 let (name, sizes) = entry(rest).ok_or("malformed .entry directive")?;
-                declarations.entries.insert(name, sizes);
+                declarations
+                    .launch_bounds
+                    .extend(launch_bound(rest).map(|most| (name.clone(), most)));
+                if declarations.entries.insert(name.clone(), sizes).is_some() {
+                    return Err(format!("multiple definitions of `{name}`"));
+                }
+            }
+            ".func" if depth == 0 => {
+                let end = (rest.iter().position(|token| ["{", ";"].contains(token)))
+                    .ok_or("malformed .func directive")?;
+                let name = function_name(&rest[..end]).ok_or("a function lacks its name")?;
+                match rest[end] {
+                    "{" => {
+                        _ = declarations
+                            .functions
+                            .insert(name, rest[..end].contains(&".unified"))
+                    }
+                    _ => _ = declarations.externals.insert(name),
+                }
             }
             ".global" | ".const" if depth == 0 && tokens[index - 1] != ".extern" => {
                 let statement = until(rest, ";").ok_or("a variable lacks its `;`")?;
@@ -100,6 +138,26 @@ fn entry(tokens: &[&str]) -> Option<(String, Vec<usize>)> {
     Some((name.to_string(), sizes.collect::<Option<_>>()?))
 }
 
+fn launch_bound(tokens: &[&str]) -> Option<u32> {
+    let head = until(tokens, "{")?;
+    let sizes = &head[head.iter().position(|&token| token == ".maxntid")? + 1..];
+    let sizes = sizes
+        .iter()
+        .filter(|&&token| token != ",")
+        .map_while(|token| token.parse().ok());
+    Some(sizes.fold(1, u32::saturating_mul))
+}
+
+/// The first word that is neither a directive nor in parentheses.
+fn function_name(head: &[&str]) -> Option<String> {
+    let mut depth = 0;
+    let is_name = |token: &&&str| {
+        depth += i32::from(**token == "(") - i32::from(**token == ")");
+        depth == 0 && !token.starts_with(['.', ')'])
+    };
+    head.iter().find(is_name).map(|name| name.to_string())
+}
+
 /// Reads the like of `.align 4 .u32 table[2] = {1, 2}`.
 fn variable(tokens: &[&str]) -> Option<Variable> {
     let head = until(tokens, "=").unwrap_or(tokens);
@@ -131,6 +189,7 @@ fn variable(tokens: &[&str]) -> Option<Variable> {
     (initial.len() <= bytes).then(|| Variable {
         name: name.to_string(),
         bytes,
+        is_managed: head.contains(&".managed"),
         initial,
     })
 }

@@ -24,10 +24,15 @@ pub(crate) struct State {
     pub contexts: BTreeMap<Id, Context>,
     /// By device. The handle stays the same when the context is released and retained again.
     pub primary_contexts: BTreeMap<usize, Id>,
+    /// By device.
+    pub primary_flags: BTreeMap<usize, c_uint>,
     pub streams: Streams,
     pub events: BTreeMap<Id, Event>,
     pub modules: BTreeMap<Id, Module>,
     pub functions: BTreeMap<Id, Kernel>,
+    pub libraries: BTreeMap<Id, super::api::Library>,
+    pub links: BTreeMap<Id, super::api::Link>,
+    pub fabric: super::api::Fabric,
     /// By the allocation.
     pub imports: BTreeMap<Id, super::api::Import>,
     pub externals: BTreeMap<Id, super::api::External>,
@@ -79,6 +84,9 @@ impl State {
         let mut leaks = self.abandoned.clone();
         leaks.extend(self.virtual_memory.leaks());
         leaks.extend(self.graphs.leaks());
+        leaks.extend(self.fabric.leaks());
+        leaks.extend(self.libraries.keys().map(|&id| Leak::new("library", id, 0)));
+        leaks.extend(self.links.keys().map(|&id| Leak::new("linker", id, 0)));
         leaks.extend(self.owned_by(None));
         for &context in self.contexts.keys() {
             leaks.extend(self.owned_by(Some(context)));
@@ -117,7 +125,11 @@ impl State {
         for (id, texture) in &self.arrays.textures {
             add("texture or surface", id, Some(texture.context));
         }
-        for (id, module) in &self.modules {
+        for (id, module) in self
+            .modules
+            .iter()
+            .filter(|(_, module)| module.library.is_none())
+        {
             add("module", id, Some(module.context));
         }
         for id in self.pools.created() {

@@ -40,9 +40,12 @@ impl BorrowedStream {
     /// Dropping the result records one event, after which the handle is never touched: memory that
     /// the stream used stays correctly ordered, even if its owner destroys it at once.
     ///
+    /// From CUDA 12.5, a stream of a green context counts as one of its device's primary context. A
+    /// stream of any other context is refused.
+    ///
     /// # Safety
     ///
-    /// `raw` must be a stream of `context` that stays alive until the result has been dropped.
+    /// `raw` must be a stream that stays alive until the result has been dropped.
     pub unsafe fn from_raw(context: &Context, raw: CUstream) -> Result<Self> {
         context.driver().check_usable()?;
         context.driver().expect_foreign_captures();
@@ -50,6 +53,7 @@ impl BorrowedStream {
         if queue.mode == Mode::Legacy {
             return context.legacy_stream();
         }
+        queue.check_context(context.native())?;
         Ok(Self(Stream::start(context, queue, End::Borrow)))
     }
 }

@@ -24,6 +24,22 @@ impl Context {
         unsafe { Stream::from_raw(self, raw) }
     }
 
+    /// Creates a stream that takes turns with the [legacy stream](Self::legacy_stream): the work of each
+    /// waits for the other's earlier work. Choose it only for code that relies on that.
+    #[doc(alias = "CU_STREAM_DEFAULT")]
+    pub fn blocking_stream(&self) -> Result<Stream> {
+        self.blocking_stream_with_priority(0)
+    }
+
+    /// A [blocking stream](Self::blocking_stream) with a [priority](Self::stream_with_priority).
+    pub fn blocking_stream_with_priority(&self, priority: i32) -> Result<Stream> {
+        self.driver().check_usable()?;
+        let raw =
+            ContextStreams::of(self).create_stream_with(crate::sys::CU_STREAM_DEFAULT, priority)?;
+        // SAFETY: the stream is new.
+        unsafe { Stream::from_raw(self, raw) }
+    }
+
     /// The stream priorities, from the most urgent to the least.
     #[doc(alias = "cuCtxGetStreamPriorityRange")]
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
@@ -71,6 +87,11 @@ impl Device {
     /// [`Context::stream_with_priority`] in the primary context.
     pub fn stream_with_priority(&self, priority: i32) -> Result<Stream> {
         self.primary_context()?.stream_with_priority(priority)
+    }
+
+    /// [`Context::blocking_stream`] in the primary context.
+    pub fn blocking_stream(&self) -> Result<Stream> {
+        self.primary_context()?.blocking_stream()
     }
 
     /// [`Context::synchronize`] in the primary context.

@@ -4,7 +4,7 @@ use super::order::{Mode, RawStream};
 use super::{End, Fence, Stream};
 use crate::driver::output;
 use crate::sys::{self, CUstream, Function, Handle};
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 
@@ -38,7 +38,8 @@ pub struct LentStream {
 }
 
 impl LentStream {
-    /// Starts to follow a handle. Null means the legacy stream. A stream of another context is refused.
+    /// Starts to follow a handle. Null means the legacy stream. A stream of another context is refused;
+    /// one of a green context counts as [for a borrowed stream](crate::BorrowedStream::from_raw).
     ///
     /// # Safety
     ///
@@ -52,7 +53,7 @@ impl LentStream {
         };
         let numbered = context.driver().has(Function::stream_get_id);
         let identity = identify(context, queue.handle, numbered)?.unwrap_or(NONE_YET);
-        check_context(context, &queue)?;
+        queue.check_context(context.native())?;
         let stream = Stream::start(context, queue, End::Borrow);
         let mut captured = stream.alias();
         captured.state.raw.mode = Mode::LentInCapture;
@@ -97,7 +98,7 @@ impl LentStream {
 
     #[cold]
     fn pass_to(&self, identity: u64) -> Result<()> {
-        check_context(&self.stream.context, &self.stream.state.raw)?;
+        (self.stream.state.raw).check_context(self.stream.context.native())?;
         if self.identity.load(Acquire) != NONE_YET {
             self.stream.state.timeline.follow_predecessors()?;
         }
@@ -127,20 +128,6 @@ fn identify(context: &Context, handle: Handle<CUstream>, numbered: bool) -> Resu
         }),
     };
     identity.map(Some)
-}
-
-/// The context's event would not cover a stream of another one.
-fn check_context(context: &Context, queue: &RawStream) -> Result<()> {
-    let found = queue.call(context.native(), |driver, stream| {
-        // SAFETY: the stream is alive, and the call writes one handle.
-        output(|found| unsafe { driver.stream_get_ctx(stream, found) })
-    })?;
-    if found != context.as_raw() {
-        return Err(Error::invalid(
-            "the stream belongs to another device or context; pass one of this context",
-        ));
-    }
-    Ok(())
 }
 
 fn this_thread() -> u64 {

@@ -1,5 +1,6 @@
 //! Streams, events and fences, and the record of which work uses which memory.
 
+mod attributes;
 mod borrowed;
 mod capture;
 mod create;
@@ -12,6 +13,7 @@ mod models;
 mod order;
 mod turns;
 
+pub use attributes::WaitPolicy;
 pub use borrowed::{BorrowedStream, PerThreadStream};
 pub use capture::{Capturing, Fork, GraphPool, PoolEvent, Serving};
 pub(crate) use capture::{OwnCapture, Recording};

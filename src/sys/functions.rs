@@ -32,6 +32,7 @@ macro_rules! for_each_function {
             5050 "cuStreamGetPriority" "cuStreamGetPriority" fn stream_get_priority(h_stream: CUstream, priority: *mut c_int);
             12000 "cuStreamGetId" "cuStreamGetId" fn stream_get_id(h_stream: CUstream, stream_id: *mut u64);
             9020 "cuStreamGetCtx" "cuStreamGetCtx" fn stream_get_ctx(h_stream: CUstream, pctx: *mut CUcontext);
+            12050 "cuStreamGetCtx" "cuStreamGetCtx_v2" fn stream_get_ctx_v2(h_stream: CUstream, p_ctx: *mut CUcontext, p_green_ctx: *mut CUgreenCtx);
             2000 "cuStreamQuery" "cuStreamQuery" fn stream_query(h_stream: CUstream);
             2000 "cuStreamSynchronize" "cuStreamSynchronize" fn stream_synchronize(h_stream: CUstream);
             3020 "cuStreamWaitEvent" "cuStreamWaitEvent" fn stream_wait_event(h_stream: CUstream, h_event: CUevent, flags: c_uint);
@@ -190,7 +191,8 @@ macro_rules! for_each_function {
             4010 "cuIpcGetEventHandle" "cuIpcGetEventHandle" fn ipc_get_event_handle(p_handle: *mut CUipcEventHandle, event: CUevent);
             4010 "cuIpcOpenEventHandle" "cuIpcOpenEventHandle" fn ipc_open_event_handle(ph_event: *mut CUevent, handle: CUipcEventHandle);
             4010 "cuIpcGetMemHandle" "cuIpcGetMemHandle" fn ipc_get_mem_handle(p_handle: *mut CUipcMemHandle, dptr: CUdeviceptr);
-            11000 "cuIpcOpenMemHandle" "cuIpcOpenMemHandle_v2" fn ipc_open_mem_handle(pdptr: *mut CUdeviceptr, handle: CUipcMemHandle, flags: c_uint);
+            4010 "cuIpcOpenMemHandle" "cuIpcOpenMemHandle" fn ipc_open_mem_handle(pdptr: *mut CUdeviceptr, handle: CUipcMemHandle, flags: c_uint);
+            11010 "cuIpcOpenMemHandle" "cuIpcOpenMemHandle_v2" fn ipc_open_mem_handle_v2(pdptr: *mut CUdeviceptr, handle: CUipcMemHandle, flags: c_uint);
             4010 "cuIpcCloseMemHandle" "cuIpcCloseMemHandle" fn ipc_close_mem_handle(dptr: CUdeviceptr);
 
             // memory::managed
@@ -303,6 +305,122 @@ macro_rules! for_each_function {
             10020 "cuMemGetAllocationGranularity" "cuMemGetAllocationGranularity" fn mem_get_allocation_granularity(granularity: *mut usize, prop: *const CUmemAllocationProp, option: CUmemAllocationGranularity_flags);
             10020 "cuMemGetAllocationPropertiesFromHandle" "cuMemGetAllocationPropertiesFromHandle" fn mem_get_allocation_properties_from_handle(prop: *mut CUmemAllocationProp, handle: CUmemGenericAllocationHandle);
             11000 "cuMemRetainAllocationHandle" "cuMemRetainAllocationHandle" fn mem_retain_allocation_handle(handle: *mut CUmemGenericAllocationHandle, addr: *mut c_void);
+
+            // contexts and streams
+            3020 "cuCtxGetApiVersion" "cuCtxGetApiVersion" fn ctx_get_api_version(ctx: CUcontext, version: *mut c_uint);
+            3020 "cuCtxGetCacheConfig" "cuCtxGetCacheConfig" fn ctx_get_cache_config(pconfig: *mut CUfunc_cache);
+            7000 "cuCtxGetFlags" "cuCtxGetFlags" fn ctx_get_flags(flags: *mut c_uint);
+            3010 "cuCtxGetLimit" "cuCtxGetLimit" fn ctx_get_limit(pvalue: *mut usize, limit: CUlimit);
+            3020 "cuCtxSetCacheConfig" "cuCtxSetCacheConfig" fn ctx_set_cache_config(config: CUfunc_cache);
+            3010 "cuCtxSetLimit" "cuCtxSetLimit" fn ctx_set_limit(limit: CUlimit, value: usize);
+            7000 "cuDevicePrimaryCtxGetState" "cuDevicePrimaryCtxGetState" fn device_primary_ctx_get_state(dev: CUdevice, flags: *mut c_uint, active: *mut c_int);
+            11000 "cuDevicePrimaryCtxReset" "cuDevicePrimaryCtxReset_v2" fn device_primary_ctx_reset(dev: CUdevice);
+            11000 "cuDevicePrimaryCtxSetFlags" "cuDevicePrimaryCtxSetFlags_v2" fn device_primary_ctx_set_flags(dev: CUdevice, flags: c_uint);
+            4000 "cuProfilerStart" "cuProfilerStart" fn profiler_start();
+            4000 "cuProfilerStop" "cuProfilerStop" fn profiler_stop();
+            11000 "cuStreamCopyAttributes" "cuStreamCopyAttributes" fn stream_copy_attributes(dst_stream: CUstream, src_stream: CUstream);
+            11000 "cuStreamGetAttribute" "cuStreamGetAttribute" fn stream_get_attribute(h_stream: CUstream, attr: CUstreamAttrID, value: *mut CUstreamAttrValue);
+            5050 "cuStreamGetFlags" "cuStreamGetFlags" fn stream_get_flags(h_stream: CUstream, flags: *mut c_uint);
+            11000 "cuStreamSetAttribute" "cuStreamSetAttribute" fn stream_set_attribute(h_stream: CUstream, attr: CUstreamAttrID, param: *const CUstreamAttrValue);
+
+            // device queries
+            9020 "cuDeviceGetUuid" "cuDeviceGetUuid" fn device_get_uuid(uuid: *mut CUuuid, dev: CUdevice);
+            11040 "cuDeviceGetUuid" "cuDeviceGetUuid_v2" fn device_get_uuid_v2(uuid: *mut CUuuid, dev: CUdevice);
+            13000 "cuDeviceGetHostAtomicCapabilities" "cuDeviceGetHostAtomicCapabilities" fn device_get_host_atomic_capabilities(capabilities: *mut c_uint, operations: *const CUatomicOperation, count: c_uint, dev: CUdevice);
+            10000 "cuDeviceGetLuid" "cuDeviceGetLuid" fn device_get_luid(luid: *mut c_char, device_node_mask: *mut c_uint, dev: CUdevice);
+            11010 "cuDeviceGetTexture1DLinearMaxWidth" "cuDeviceGetTexture1DLinearMaxWidth" fn device_get_texture_1d_linear_max_width(max_width_in_elements: *mut usize, format: CUarray_format, num_channels: c_uint, dev: CUdevice);
+            11030 "cuFlushGPUDirectRDMAWrites" "cuFlushGPUDirectRDMAWrites" fn flush_gpu_direct_rdma_writes(target: CUflushGPUDirectRDMAWritesTarget, scope: CUflushGPUDirectRDMAWritesScope);
+
+            // memory::graph, by hand
+            10000 "cuGraphAddDependencies" "cuGraphAddDependencies" fn graph_add_dependencies(h_graph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, num_dependencies: usize);
+            11010 "cuGraphAddEventRecordNode" "cuGraphAddEventRecordNode" fn graph_add_event_record_node(ph_graph_node: *mut CUgraphNode, h_graph: CUgraph, dependencies: *const CUgraphNode, num_dependencies: usize, event: CUevent);
+            11010 "cuGraphAddEventWaitNode" "cuGraphAddEventWaitNode" fn graph_add_event_wait_node(ph_graph_node: *mut CUgraphNode, h_graph: CUgraph, dependencies: *const CUgraphNode, num_dependencies: usize, event: CUevent);
+            10000 "cuGraphAddHostNode" "cuGraphAddHostNode" fn graph_add_host_node(ph_graph_node: *mut CUgraphNode, h_graph: CUgraph, dependencies: *const CUgraphNode, num_dependencies: usize, node_params: *const CUDA_HOST_NODE_PARAMS);
+            12020 "cuGraphAddNode" "cuGraphAddNode" fn graph_add_node(ph_graph_node: *mut CUgraphNode, h_graph: CUgraph, dependencies: *const CUgraphNode, num_dependencies: usize, node_params: *mut CUgraphNodeParams);
+            10000 "cuGraphChildGraphNodeGetGraph" "cuGraphChildGraphNodeGetGraph" fn graph_child_graph_node_get_graph(h_node: CUgraphNode, ph_graph: *mut CUgraph);
+            10000 "cuGraphClone" "cuGraphClone" fn graph_clone(ph_graph_clone: *mut CUgraph, original_graph: CUgraph);
+            12030 "cuGraphConditionalHandleCreate" "cuGraphConditionalHandleCreate" fn graph_conditional_handle_create(p_handle_out: *mut CUgraphConditionalHandle, h_graph: CUgraph, ctx: CUcontext, default_launch_value: c_uint, flags: c_uint);
+            11030 "cuGraphDebugDotPrint" "cuGraphDebugDotPrint" fn graph_debug_dot_print(h_graph: CUgraph, path: *const c_char, flags: c_uint);
+            10000 "cuGraphDestroyNode" "cuGraphDestroyNode" fn graph_destroy_node(h_node: CUgraphNode);
+            11010 "cuGraphEventRecordNodeGetEvent" "cuGraphEventRecordNodeGetEvent" fn graph_event_record_node_get_event(h_node: CUgraphNode, event_out: *mut CUevent);
+            11010 "cuGraphEventRecordNodeSetEvent" "cuGraphEventRecordNodeSetEvent" fn graph_event_record_node_set_event(h_node: CUgraphNode, event: CUevent);
+            11010 "cuGraphEventWaitNodeGetEvent" "cuGraphEventWaitNodeGetEvent" fn graph_event_wait_node_get_event(h_node: CUgraphNode, event_out: *mut CUevent);
+            11010 "cuGraphEventWaitNodeSetEvent" "cuGraphEventWaitNodeSetEvent" fn graph_event_wait_node_set_event(h_node: CUgraphNode, event: CUevent);
+            11010 "cuGraphExecChildGraphNodeSetParams" "cuGraphExecChildGraphNodeSetParams" fn graph_exec_child_graph_node_set_params(h_graph_exec: CUgraphExec, h_node: CUgraphNode, child_graph: CUgraph);
+            11010 "cuGraphExecEventRecordNodeSetEvent" "cuGraphExecEventRecordNodeSetEvent" fn graph_exec_event_record_node_set_event(h_graph_exec: CUgraphExec, h_node: CUgraphNode, event: CUevent);
+            11010 "cuGraphExecEventWaitNodeSetEvent" "cuGraphExecEventWaitNodeSetEvent" fn graph_exec_event_wait_node_set_event(h_graph_exec: CUgraphExec, h_node: CUgraphNode, event: CUevent);
+            12000 "cuGraphExecGetFlags" "cuGraphExecGetFlags" fn graph_exec_get_flags(h_graph_exec: CUgraphExec, flags: *mut u64);
+            13010 "cuGraphExecGetId" "cuGraphExecGetId" fn graph_exec_get_id(h_graph_exec: CUgraphExec, graph_id: *mut c_uint);
+            10020 "cuGraphExecHostNodeSetParams" "cuGraphExecHostNodeSetParams" fn graph_exec_host_node_set_params(h_graph_exec: CUgraphExec, h_node: CUgraphNode, node_params: *const CUDA_HOST_NODE_PARAMS);
+            10000 "cuGraphGetEdges" "cuGraphGetEdges" fn graph_get_edges(h_graph: CUgraph, from: *mut CUgraphNode, to: *mut CUgraphNode, num_edges: *mut usize);
+            12030 "cuGraphGetEdges" "cuGraphGetEdges_v2" fn graph_get_edges_v2(h_graph: CUgraph, from: *mut CUgraphNode, to: *mut CUgraphNode, edge_data: *mut CUgraphEdgeData, num_edges: *mut usize);
+            13010 "cuGraphGetId" "cuGraphGetId" fn graph_get_id(h_graph: CUgraph, graph_id: *mut c_uint);
+            10000 "cuGraphGetRootNodes" "cuGraphGetRootNodes" fn graph_get_root_nodes(h_graph: CUgraph, root_nodes: *mut CUgraphNode, num_root_nodes: *mut usize);
+            10000 "cuGraphHostNodeGetParams" "cuGraphHostNodeGetParams" fn graph_host_node_get_params(h_node: CUgraphNode, node_params: *mut CUDA_HOST_NODE_PARAMS);
+            10000 "cuGraphHostNodeSetParams" "cuGraphHostNodeSetParams" fn graph_host_node_set_params(h_node: CUgraphNode, node_params: *const CUDA_HOST_NODE_PARAMS);
+            10000 "cuGraphNodeFindInClone" "cuGraphNodeFindInClone" fn graph_node_find_in_clone(ph_node: *mut CUgraphNode, h_original_node: CUgraphNode, h_cloned_graph: CUgraph);
+            13010 "cuGraphNodeGetContainingGraph" "cuGraphNodeGetContainingGraph" fn graph_node_get_containing_graph(h_node: CUgraphNode, ph_graph: *mut CUgraph);
+            10000 "cuGraphNodeGetDependencies" "cuGraphNodeGetDependencies" fn graph_node_get_dependencies(h_node: CUgraphNode, dependencies: *mut CUgraphNode, num_dependencies: *mut usize);
+            12030 "cuGraphNodeGetDependencies" "cuGraphNodeGetDependencies_v2" fn graph_node_get_dependencies_v2(h_node: CUgraphNode, dependencies: *mut CUgraphNode, edge_data: *mut CUgraphEdgeData, num_dependencies: *mut usize);
+            10000 "cuGraphNodeGetDependentNodes" "cuGraphNodeGetDependentNodes" fn graph_node_get_dependent_nodes(h_node: CUgraphNode, dependent_nodes: *mut CUgraphNode, num_dependent_nodes: *mut usize);
+            12030 "cuGraphNodeGetDependentNodes" "cuGraphNodeGetDependentNodes_v2" fn graph_node_get_dependent_nodes_v2(h_node: CUgraphNode, dependent_nodes: *mut CUgraphNode, edge_data: *mut CUgraphEdgeData, num_dependent_nodes: *mut usize);
+            11060 "cuGraphNodeGetEnabled" "cuGraphNodeGetEnabled" fn graph_node_get_enabled(h_graph_exec: CUgraphExec, h_node: CUgraphNode, is_enabled: *mut c_uint);
+            13010 "cuGraphNodeGetLocalId" "cuGraphNodeGetLocalId" fn graph_node_get_local_id(h_node: CUgraphNode, node_id: *mut c_uint);
+            10000 "cuGraphNodeGetType" "cuGraphNodeGetType" fn graph_node_get_type(h_node: CUgraphNode, kind: *mut CUgraphNodeType);
+            11060 "cuGraphNodeSetEnabled" "cuGraphNodeSetEnabled" fn graph_node_set_enabled(h_graph_exec: CUgraphExec, h_node: CUgraphNode, is_enabled: c_uint);
+            12020 "cuGraphNodeSetParams" "cuGraphNodeSetParams" fn graph_node_set_params(h_node: CUgraphNode, node_params: *mut CUgraphNodeParams);
+            10000 "cuGraphRemoveDependencies" "cuGraphRemoveDependencies" fn graph_remove_dependencies(h_graph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, num_dependencies: usize);
+            11000 "cuGraphKernelNodeSetAttribute" "cuGraphKernelNodeSetAttribute" fn graph_kernel_node_set_attribute(h_node: CUgraphNode, attr: CUkernelNodeAttrID, value: *const CUkernelNodeAttrValue);
+
+            // launch
+            2020 "cuFuncGetAttribute" "cuFuncGetAttribute" fn func_get_attribute(pi: *mut c_int, attrib: CUfunction_attribute, hfunc: CUfunction);
+            11000 "cuFuncGetModule" "cuFuncGetModule" fn func_get_module(hmod: *mut CUmodule, hfunc: CUfunction);
+            12030 "cuFuncGetName" "cuFuncGetName" fn func_get_name(name: *mut *const c_char, hfunc: CUfunction);
+            3000 "cuFuncSetCacheConfig" "cuFuncSetCacheConfig" fn func_set_cache_config(hfunc: CUfunction, config: CUfunc_cache);
+            9000 "cuLaunchCooperativeKernel" "cuLaunchCooperativeKernel" fn launch_cooperative_kernel(f: CUfunction, grid_dim_x: c_uint, grid_dim_y: c_uint, grid_dim_z: c_uint, block_dim_x: c_uint, block_dim_y: c_uint, block_dim_z: c_uint, shared_mem_bytes: c_uint, h_stream: CUstream, kernel_params: *mut *mut c_void);
+            11060 "cuLaunchKernelEx" "cuLaunchKernelEx" fn launch_kernel_ex(config: *const CUlaunchConfig, f: CUfunction, kernel_params: *mut *mut c_void, extra: *mut *mut c_void);
+            10020 "cuOccupancyAvailableDynamicSMemPerBlock" "cuOccupancyAvailableDynamicSMemPerBlock" fn occupancy_available_dynamic_smem_per_block(dynamic_smem_size: *mut usize, func: CUfunction, num_blocks: c_int, block_size: c_int);
+            7000 "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" fn occupancy_max_active_blocks_per_multiprocessor_with_flags(num_blocks: *mut c_int, func: CUfunction, block_size: c_int, dynamic_smem_size: usize, flags: c_uint);
+            7000 "cuOccupancyMaxPotentialBlockSizeWithFlags" "cuOccupancyMaxPotentialBlockSizeWithFlags" fn occupancy_max_potential_block_size_with_flags(min_grid_size: *mut c_int, block_size: *mut c_int, func: CUfunction, block_size_to_dynamic_smem_size: CUoccupancyB2DSize, dynamic_smem_size: usize, block_size_limit: c_int, flags: c_uint);
+            12000 "cuKernelGetAttribute" "cuKernelGetAttribute" fn kernel_get_attribute(pi: *mut c_int, attrib: CUfunction_attribute, kernel: CUkernel, dev: CUdevice);
+            12000 "cuKernelGetFunction" "cuKernelGetFunction" fn kernel_get_function(p_func: *mut CUfunction, kernel: CUkernel);
+            12030 "cuKernelGetName" "cuKernelGetName" fn kernel_get_name(name: *mut *const c_char, hfunc: CUkernel);
+            12000 "cuKernelSetAttribute" "cuKernelSetAttribute" fn kernel_set_attribute(attrib: CUfunction_attribute, val: c_int, kernel: CUkernel, dev: CUdevice);
+            12000 "cuLibraryGetGlobal" "cuLibraryGetGlobal" fn library_get_global(dptr: *mut CUdeviceptr, bytes: *mut usize, library: CUlibrary, name: *const c_char);
+            12000 "cuLibraryGetKernel" "cuLibraryGetKernel" fn library_get_kernel(p_kernel: *mut CUkernel, library: CUlibrary, name: *const c_char);
+            12000 "cuLibraryGetManaged" "cuLibraryGetManaged" fn library_get_managed(dptr: *mut CUdeviceptr, bytes: *mut usize, library: CUlibrary, name: *const c_char);
+            12000 "cuLibraryGetModule" "cuLibraryGetModule" fn library_get_module(p_mod: *mut CUmodule, library: CUlibrary);
+            12000 "cuLibraryGetUnifiedFunction" "cuLibraryGetUnifiedFunction" fn library_get_unified_function(fptr: *mut *mut c_void, library: CUlibrary, symbol: *const c_char);
+            12000 "cuLibraryLoadData" "cuLibraryLoadData" fn library_load_data(library: *mut CUlibrary, code: *const c_void, jit_options: *mut CUjit_option, jit_options_values: *mut *mut c_void, num_jit_options: c_uint, library_options: *mut CUlibraryOption, library_option_values: *mut *mut c_void, num_library_options: c_uint);
+            12000 "cuLibraryLoadFromFile" "cuLibraryLoadFromFile" fn library_load_from_file(library: *mut CUlibrary, file_name: *const c_char, jit_options: *mut CUjit_option, jit_options_values: *mut *mut c_void, num_jit_options: c_uint, library_options: *mut CUlibraryOption, library_option_values: *mut *mut c_void, num_library_options: c_uint);
+            12000 "cuLibraryUnload" "cuLibraryUnload" fn library_unload(library: CUlibrary);
+            6050 "cuLinkAddData" "cuLinkAddData_v2" fn link_add_data(state: CUlinkState, kind: CUjitInputType, data: *mut c_void, size: usize, name: *const c_char, num_options: c_uint, options: *mut CUjit_option, option_values: *mut *mut c_void);
+            6050 "cuLinkAddFile" "cuLinkAddFile_v2" fn link_add_file(state: CUlinkState, kind: CUjitInputType, path: *const c_char, num_options: c_uint, options: *mut CUjit_option, option_values: *mut *mut c_void);
+            5050 "cuLinkComplete" "cuLinkComplete" fn link_complete(state: CUlinkState, cubin_out: *mut *mut c_void, size_out: *mut usize);
+            6050 "cuLinkCreate" "cuLinkCreate_v2" fn link_create(num_options: c_uint, options: *mut CUjit_option, option_values: *mut *mut c_void, state_out: *mut CUlinkState);
+            5050 "cuLinkDestroy" "cuLinkDestroy" fn link_destroy(state: CUlinkState);
+            12040 "cuModuleEnumerateFunctions" "cuModuleEnumerateFunctions" fn module_enumerate_functions(functions: *mut CUfunction, num_functions: c_uint, module: CUmodule);
+            12040 "cuModuleGetFunctionCount" "cuModuleGetFunctionCount" fn module_get_function_count(count: *mut c_uint, hmod: CUmodule);
+            11070 "cuModuleGetLoadingMode" "cuModuleGetLoadingMode" fn module_get_loading_mode(mode: *mut CUmoduleLoadingMode);
+            2000 "cuModuleLoad" "cuModuleLoad" fn module_load(module: *mut CUmodule, fname: *const c_char);
+
+            // memory::fabric
+            13040 "cuDeviceGetCliqueCount" "cuDeviceGetCliqueCount" fn device_get_clique_count(count: *mut usize, dev: CUdevice);
+            13040 "cuDeviceGetCliqueInfo" "cuDeviceGetCliqueInfo" fn device_get_clique_info(clique_info: *mut CUcliqueInfo, count: *mut usize, dev: CUdevice);
+            13040 "cuDeviceGetFabricClusterUuid" "cuDeviceGetFabricClusterUuid" fn device_get_fabric_cluster_uuid(uuid: *mut CUuuid, dev: CUdevice);
+            13050 "cuFabricCpyBatchAsync" "cuFabricCpyBatchAsync" fn fabric_cpy_batch_async(num_ops: usize, op_list: *mut CUDA_FABRIC_COPY_BATCH_OP, flags: u64, h_stream: CUstream);
+            13030 "cuLogicalEndpointAddDevice" "cuLogicalEndpointAddDevice" fn logical_endpoint_add_device(le_id: CUlogicalEndpointId, dev: CUdevice);
+            13030 "cuLogicalEndpointBindAddr" "cuLogicalEndpointBindAddr" fn logical_endpoint_bind_addr(le_id: CUlogicalEndpointId, dev: CUdevice, offset: u64, ptr: *mut c_void, size: u64, flags: u64);
+            13030 "cuLogicalEndpointBindMem" "cuLogicalEndpointBindMem" fn logical_endpoint_bind_mem(le_id: CUlogicalEndpointId, dev: CUdevice, offset: u64, mem_handle: CUmemGenericAllocationHandle, mem_offset: u64, size: u64, flags: u64);
+            13030 "cuLogicalEndpointCreate" "cuLogicalEndpointCreate" fn logical_endpoint_create(le_id: CUlogicalEndpointId, prop: *const CUlogicalEndpointProp);
+            13030 "cuLogicalEndpointDestroy" "cuLogicalEndpointDestroy" fn logical_endpoint_destroy(le_id: CUlogicalEndpointId);
+            13030 "cuLogicalEndpointExport" "cuLogicalEndpointExport" fn logical_endpoint_export(handle: *mut c_void, le_id: CUlogicalEndpointId, handle_type: CUlogicalEndpointIpcHandleType);
+            13030 "cuLogicalEndpointGetLimits" "cuLogicalEndpointGetLimits" fn logical_endpoint_get_limits(bind_alignment: *mut u64, max_size: *mut u64, prop: *const CUlogicalEndpointProp);
+            13030 "cuLogicalEndpointIdRelease" "cuLogicalEndpointIdRelease" fn logical_endpoint_id_release(le_id: CUlogicalEndpointId, count: u32);
+            13030 "cuLogicalEndpointIdReserve" "cuLogicalEndpointIdReserve" fn logical_endpoint_id_reserve(le_id: *mut CUlogicalEndpointId, count: u32);
+            13030 "cuLogicalEndpointImport" "cuLogicalEndpointImport" fn logical_endpoint_import(le_id: CUlogicalEndpointId, handle: *const c_void, handle_type: CUlogicalEndpointIpcHandleType);
+            13030 "cuLogicalEndpointQuery" "cuLogicalEndpointQuery" fn logical_endpoint_query(le_id: CUlogicalEndpointId, count: u32, query_status: *mut c_int);
+            13030 "cuLogicalEndpointUnbind" "cuLogicalEndpointUnbind" fn logical_endpoint_unbind(le_id: CUlogicalEndpointId, dev: CUdevice, offset: u64, size: u64);
         }
     };
 }

@@ -26,7 +26,7 @@ pub use bindings::{CUasyncCallbackHandle, CUexternalMemory, CUexternalSemaphore}
 pub use bindings::{
     CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUmemoryPool, CUmodule, CUstream,
 };
-pub use bindings::{CUgraph, CUgraphExec, CUgraphNode};
+pub use bindings::{CUgraph, CUgraphExec, CUgraphNode, CUkernel, CUlibrary};
 pub(crate) use functions::for_each_function;
 pub(crate) use library::Library;
 pub(crate) use std::ffi::{c_char, c_int, c_uint, c_void};

@@ -19,6 +19,7 @@ pub(crate) struct GraphAccesses {
 #[derive(Clone, Default)]
 pub(crate) struct GraphFacts {
     pub(crate) copies_host_memory: bool,
+    /// Whether it can wait for the host or another stream: for a flag, an event or a host function.
     pub(crate) waits_for_flags: bool,
     /// Whether it has work whose safety was promised by its caller, such as a kernel.
     pub(crate) is_opaque: bool,
@@ -64,6 +65,36 @@ impl GraphAccesses {
             net.add(region.range(), access);
             net.needs_reach |= !peers.contains(&identity);
         }
+    }
+
+    /// Adds a whole graph that follows all that was added before.
+    pub(crate) fn append(&mut self, later: &Self) {
+        self.facts.merge(&later.facts);
+        for (&identity, (memory, more)) in &later.memories {
+            let new = || (memory.clone(), NetAccess::default());
+            let (_, net) = self.memories.entry(identity).or_insert_with(new);
+            more.iter()
+                .for_each(|(range, access)| net.add(range, access));
+            net.needs_reach |= more.needs_reach;
+        }
+    }
+
+    /// For work of which some may not run, and so gives no byte a value for certain.
+    pub(crate) fn in_part(mut self) -> Self {
+        for (_, net) in self.memories.values_mut() {
+            net.ranges = net
+                .iter()
+                .map(|(range, access)| (range, access.in_part()))
+                .collect();
+        }
+        self
+    }
+
+    pub(crate) fn regions(&self) -> impl Iterator<Item = (Region<'_>, Access)> {
+        self.memories.values().flat_map(|(memory, net)| {
+            (net.iter())
+                .map(|(range, access)| (Region::new(memory, range.start, range.len()), access))
+        })
     }
 
     /// Lets others read what the capture with this number writes.

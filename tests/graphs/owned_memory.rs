@@ -60,7 +60,6 @@ fn graph_memory_is_refused_outside_its_life_and_its_graph() {
         fails(invalid, other.add(&[], Work::fill(&mut owned, 1)?));
         fails(invalid, other.free(&[], &owned));
         fails(invalid, graph.set(early, Work::fill(&mut owned, 1)?));
-        fails(invalid, graph.instantiate());
         let free = graph.free(&[], &owned)?;
         fails(invalid, graph.free(&[], &owned));
         fails(invalid, graph.add(&[], Work::fill(&mut owned, 1)?));

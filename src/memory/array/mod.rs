@@ -29,6 +29,7 @@ mod view;
 pub use deferred::Deferred;
 pub use descriptor::{ArrayFlags, Descriptor};
 pub(crate) use element::check_channels;
+pub(crate) use element::raw_format;
 pub use element::{Element, Format, Half};
 pub use mipmapped::MipmappedArray;
 pub use plain::Array;

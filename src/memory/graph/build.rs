@@ -1,45 +1,73 @@
-//! Adding nodes to a graph, and changing them.
+//! Adding nodes to a graph, and changing their work.
 
-use super::plan::{Holds, NodeKind, Step};
-use super::work::Target;
-use super::{Graph, Node, Work};
-use crate::driver::output;
-use crate::sys::{CUgraph, CUgraphNode, Handle};
+use super::apply::Target;
+use super::plan::{Content, Step};
+use super::{Graph, Node, NodeKind, Work};
+use crate::launch::AccessWindow;
+use crate::sys::{self, CUgraph, CUgraphNode, Handle};
 use crate::{Driver, Result};
-use std::ptr::null_mut;
 
 impl Graph {
     /// Adds a node that does `work` once the nodes in `after` are complete.
     ///
     /// It also follows all captured work, and every earlier node with which it shares bytes that
     /// either writes: the graph adds those edges itself, so it computes what a stream would.
-    pub fn add(&mut self, after: &[Node], work: Work<'_>) -> Result<Node> {
+    pub fn add(&mut self, after: &[Node], mut work: Work<'_>) -> Result<Node> {
         let context = self.context().clone();
-        let holds = (self.plan).hold(&context, self.plan.steps.len(), &work.uses)?;
+        let content = work.content(&self.plan, &context, self.plan.steps.len())?;
         self.plan.note_untracked(&work.uses);
         // SAFETY: the handles are this graph's, and its plan gets the memory.
-        self.push(after, work.kind(), holds, |_, graph, after| unsafe {
+        let node = self.push(after, work.kind(), content, |_, graph, after| unsafe {
             work.apply(&context, Target::New(graph, after))
-        })
+        })?;
+        if let Some(index) = work.condition_index() {
+            self.plan.conditions[index] = true;
+        }
+        if work.needs_completing() {
+            // SAFETY: the node is new, and this thread has the graph's turn.
+            let completed =
+                (self.template).edit(|_, _| unsafe { work.complete(&context, node.as_raw()) });
+            completed.inspect_err(|_| self.plan.is_damaged |= self.destroy_step(node).is_err())?;
+        }
+        Ok(node)
     }
 
     /// Replaces what `node` does with `work` of the same kind. Existing executables do not change.
     ///
-    /// The edges stay as they are, so work that would race with another node is refused.
+    /// The edges stay as they are, so work that would race with another node is refused. A kernel keeps
+    /// its clusters, and whether it is cooperative. Replacing a child graph needs
+    /// [`GRAPH_CHILD_REPLACEMENT`](crate::Capabilities::GRAPH_CHILD_REPLACEMENT).
     #[doc(
         alias = "cuGraphKernelNodeSetParams",
         alias = "cuGraphMemcpyNodeSetParams",
         alias = "cuGraphMemsetNodeSetParams",
-        alias = "cuGraphBatchMemOpNodeSetParams"
+        alias = "cuGraphBatchMemOpNodeSetParams",
+        alias = "cuGraphHostNodeSetParams",
+        alias = "cuGraphEventRecordNodeSetEvent",
+        alias = "cuGraphEventWaitNodeSetEvent",
+        alias = "cuGraphNodeSetParams",
+        alias = "cuGraphKernelNodeSetAttribute"
     )]
-    pub fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
-        let holds = self.plan.hold(self.context(), node.position, &work.uses)?;
-        self.plan.check_change(node, work.kind(), &holds)?;
+    pub fn set(&mut self, node: Node, mut work: Work<'_>) -> Result<()> {
+        let old_window = self.plan.step(node)?.content.options.window;
+        let content = work.content(&self.plan, self.context(), node.position)?;
+        self.plan.check_change(node, work.kind(), &content)?;
         self.plan.note_untracked(&work.uses);
-        let target = Target::Node(node.as_raw());
+        let (window, raw) = (content.options.window, node.as_raw());
+        if window != old_window {
+            let (which, value) = (
+                sys::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW,
+                AccessWindow::to_raw(window),
+            );
+            // SAFETY: the node is a kernel of this graph, and a window makes nothing touch memory.
+            (self.template).edit(|driver, _| unsafe {
+                driver.graph_kernel_node_set_attribute(raw, which, &value)
+            })?;
+            self.plan.steps[node.position].content.options.window = window;
+        }
         // SAFETY: the node is this graph's and of the work's kind, and its step gets the memory.
-        (self.template).edit(|_, _| unsafe { work.apply(self.context(), target) })?;
-        self.plan.steps[node.position].holds = holds;
+        (self.template).edit(|_, _| unsafe { work.apply(self.context(), Target::Node(raw)) })?;
+        self.plan.steps[node.position].content = content;
         Ok(())
     }
 
@@ -48,45 +76,38 @@ impl Graph {
         &mut self,
         after: &[Node],
         kind: NodeKind,
-        holds: Holds,
+        content: Content,
         make: impl FnOnce(&Driver, CUgraph, &[CUgraphNode]) -> Result<CUgraphNode>,
     ) -> Result<Node> {
-        let (position, plan) = (self.plan.steps.len(), &mut self.plan);
-        let named = (after.iter()).map(|&node| plan.step(node).map(|_| node.position));
-        let after = plan.dependencies(position, named.collect::<Result<_>>()?, &holds);
-        let raw = Handle(self.template.edit(|driver, graph| {
-            let mut earlier: Vec<_> = after.iter().map(|&at| plan.steps[at].raw.get()).collect();
-            if earlier.is_empty() && plan.captured.is_some() {
-                // SAFETY: the graph is alive, and this thread has its turn.
-                earlier = unsafe { nodes_of(driver, graph) }?;
-                earlier.retain(|&node| plan.steps.iter().all(|step| step.raw.get() != node));
-            }
-            make(driver, graph, &earlier)
-        })?);
-        plan.steps.push(Step {
+        let (position, mut named) = (self.plan.steps.len(), Vec::new());
+        for &node in after {
+            named.extend(self.plan.find(node)?.map(|_| node.position));
+        }
+        let after = self.plan.dependencies(position, named, &content.holds);
+        let earlier = match after.is_empty() {
+            true => self.captured_nodes()?,
+            false => after
+                .iter()
+                .map(|&at| self.plan.steps[at].raw.get())
+                .collect(),
+        };
+        let raw = Handle(
+            self.template
+                .edit(|driver, graph| make(driver, graph, &earlier))?,
+        );
+        let follows_captured = after.is_empty();
+        self.plan.steps.push(Step {
             raw,
             kind,
             after,
-            holds,
+            follows_captured,
+            is_removed: false,
+            content,
         });
         Ok(Node {
-            graph: plan.id,
+            graph: self.plan.id,
             position,
             raw,
         })
     }
-}
-
-/// # Safety
-///
-/// `graph` must be alive, and no other thread may use it.
-unsafe fn nodes_of(driver: &Driver, graph: CUgraph) -> Result<Vec<CUgraphNode>> {
-    // SAFETY: without a list, the call writes one count.
-    let mut count = output(|count| unsafe { driver.graph_get_nodes(graph, null_mut(), count) })?;
-    let mut nodes = vec![null_mut(); count];
-    if count > 0 {
-        // SAFETY: the list has room for `count` nodes.
-        unsafe { driver.graph_get_nodes(graph, nodes.as_mut_ptr(), &mut count) }?;
-    }
-    Ok(nodes)
 }

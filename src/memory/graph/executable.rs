@@ -1,15 +1,15 @@
 //! A graph made ready to run.
 
-use super::plan::{NodeKind, Plan};
-use super::work::Target;
-use super::{Graph, Node, Template, Work};
+use super::outputs::Output;
+use super::plan::Plan;
+use super::{Graph, Template};
 use crate::context::Owned;
 use crate::driver::output;
 use crate::error::attempt;
 use crate::sync::{Mutex, rank};
 use crate::sys::{self, CUgraphExec, Function};
 use crate::track::{GraphAccesses, StandingUses};
-use crate::{Context, Driver, Error, ErrorKind, Rejected, Result};
+use crate::{Capabilities, Context, Driver, Error, ErrorKind, Rejected, Result};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr::null_mut};
@@ -28,30 +28,83 @@ pub struct Executable {
     pub(super) plan: Box<Plan>,
     /// The plan's, claimed by the first launch after a change.
     pub(super) uses: OnceLock<Box<StandingUses>>,
+    /// Its allocations that have no free.
+    pub(super) outputs: Box<[Output]>,
+    pub(super) flags: InstantiateFlags,
+}
+
+bitflags::bitflags! {
+    /// How an [`Executable`] behaves.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[doc(alias = "CUgraphInstantiate_flags")]
+    pub struct InstantiateFlags: u32 {
+        /// A launch first frees what the last one allocated and nobody has [taken](Executable::take).
+        /// It needs [`Capabilities::GRAPH_MEMORY`].
+        const AUTO_FREE_ON_LAUNCH = sys::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+        /// A kernel can launch it by its [handle](Executable::as_raw), once it is [uploaded](Executable::upload).
+        /// Such a launch is not ordered with other use of its memory. It needs [`Capabilities::GRAPH_FLAGS`].
+        const DEVICE_LAUNCH = sys::CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
+        /// Its kernels have the priority of the stream that they were captured on, and not that of the
+        /// launch. It needs [`Capabilities::GRAPH_NODE_PRIORITIES`].
+        const NODE_PRIORITIES = sys::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+    }
+}
+
+impl InstantiateFlags {
+    fn needs(self) -> Capabilities {
+        let mut needs = Capabilities::empty();
+        needs.set(
+            Capabilities::GRAPH_MEMORY,
+            self.contains(Self::AUTO_FREE_ON_LAUNCH),
+        );
+        needs.set(
+            Capabilities::GRAPH_FLAGS,
+            self.contains(Self::DEVICE_LAUNCH),
+        );
+        needs.set(
+            Capabilities::GRAPH_NODE_PRIORITIES,
+            self.contains(Self::NODE_PRIORITIES),
+        );
+        needs
+    }
 }
 
 impl Graph {
     /// Prepares the graph, as it is now, for launching.
     ///
-    /// A graph that allocates must free all that memory, and has one executable at a time.
-    #[doc(alias = "cuGraphInstantiate", alias = "cuGraphInstantiateWithFlags")]
+    /// A graph with allocation nodes or conditions has one executable at a time.
+    #[doc(alias = "cuGraphInstantiate")]
     pub fn instantiate(&self) -> Result<Executable> {
-        if self.plan.count(NodeKind::Allocation) != self.plan.count(NodeKind::Free) {
+        self.instantiate_with(InstantiateFlags::empty())
+    }
+
+    /// As [`instantiate`](Self::instantiate), with other behaviour.
+    #[doc(alias = "cuGraphInstantiateWithFlags")]
+    pub fn instantiate_with(&self, flags: InstantiateFlags) -> Result<Executable> {
+        self.context().require(flags.needs())?;
+        self.plan.check_intact()?;
+        if self.plan.conditions.contains(&false) {
             return Err(Error::invalid(
-                "the graph allocates memory that it never frees; add a `free` for each `alloc`",
+                "the graph has a condition that no node tests; add that node",
             ));
         }
-        if self.plan.allocates() && Arc::strong_count(&self.template) > 1 {
+        if let Some(parts) = self
+            .plan
+            .uniqueness()
+            .filter(|_| Arc::strong_count(&self.template) > 1)
+        {
             return Err(Error::new(
                 ErrorKind::InUse,
-                "a graph that allocates has one executable at a time; drop the other first",
+                format_args!(
+                    "a graph with {parts} has one executable at a time; drop the other first"
+                ),
             ));
         }
         let raw = self.template.call(|driver, graph| {
             // SAFETY: the graph is alive, and either call writes one handle.
             output(|raw| unsafe {
                 if driver.has(Function::graph_instantiate_with_flags) {
-                    driver.graph_instantiate_with_flags(raw, graph, 0)
+                    driver.graph_instantiate_with_flags(raw, graph, flags.bits().into())
                 } else {
                     driver.graph_instantiate(raw, graph, null_mut(), null_mut(), 0)
                 }
@@ -62,73 +115,12 @@ impl Graph {
         executable.template = Some(self.template.clone());
         executable.edits = Some(self.template.edits.load(Relaxed));
         executable.plan = self.plan.clone();
+        (executable.outputs, executable.flags) = (Output::all_of(&self.plan), flags);
         Ok(executable)
     }
 }
 
 impl Executable {
-    /// As [`Graph::set`], for later launches of this executable alone. `node` is one of the graph
-    /// that it was instantiated from.
-    ///
-    /// The driver allows less here: a copy must be and stay one-dimensional, memory must stay of
-    /// the same kind and context, a fill may have to keep its size, and stream operations their kinds.
-    #[doc(
-        alias = "cuGraphExecKernelNodeSetParams",
-        alias = "cuGraphExecMemcpyNodeSetParams",
-        alias = "cuGraphExecMemsetNodeSetParams",
-        alias = "cuGraphExecBatchMemOpNodeSetParams"
-    )]
-    pub fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
-        let holds = self.plan.hold(self.context(), node.position, &work.uses)?;
-        self.plan.check_change(node, work.kind(), &holds)?;
-        self.plan.note_untracked(&work.uses);
-        let target = Target::Executable(self.as_raw(), node.as_raw());
-        // SAFETY: the node is the template's and of the work's kind, and its step gets the memory.
-        (self.template()?).call(|_, _| unsafe { work.apply(self.context(), target) })?;
-        self.plan.steps[node.position].holds = holds;
-        (self.edits, self.uses) = (None, OnceLock::new());
-        Ok(())
-    }
-
-    /// Makes later launches do the work of `graph`, which is cheaper than instantiating that.
-    ///
-    /// `graph` must have been captured or built in the same way, with other parameters within the
-    /// limits of [`set`](Self::set). If either allocates, it must be the executable's own graph.
-    /// Otherwise this gives [`InvalidArgument`](ErrorKind::InvalidArgument) and changes nothing.
-    #[doc(alias = "cuGraphExecUpdate", alias = "cudaGraphExecUpdate")]
-    pub fn update(&mut self, graph: &Graph) -> Result<()> {
-        const ADVICE: &str =
-            "the graph differs in more than parameters that can be updated; instantiate it instead";
-        let foreign_memory =
-            self.plan.id != graph.plan.id && (self.plan.allocates() || graph.plan.allocates());
-        if graph.context() != self.context() || foreign_memory || !self.plan.is_like(&graph.plan) {
-            return Err(Error::invalid(ADVICE));
-        }
-        // SAFETY: both handles are alive, and the call writes a node and a reason.
-        let updated = graph.template.call(|driver, graph| unsafe {
-            driver.graph_exec_update(self.as_raw(), graph, &mut null_mut(), &mut 0)
-        });
-        updated.map_err(|error| {
-            match error.has_status(sys::CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE) {
-                true => error.with_kind(ErrorKind::InvalidArgument).context(ADVICE),
-                false => error,
-            }
-        })?;
-        self.plan.captured.clone_from(&graph.plan.captured);
-        for (step, new) in self.plan.steps.iter_mut().zip(&graph.plan.steps) {
-            step.holds.clone_from(&new.holds);
-        }
-        self.plan.has_untracked_views |= graph.plan.has_untracked_views;
-        (self.edits, self.uses) = (None, OnceLock::new());
-        Ok(())
-    }
-
-    fn template(&self) -> Result<&Template> {
-        self.template.as_deref().ok_or_else(|| {
-            Error::invalid("the executable was made by other code; use `update` to change it")
-        })
-    }
-
     /// Takes over an executable, to destroy it on drop. It counts as that of a captured graph, but
     /// the memory that it uses is neither kept alive nor ordered.
     ///
@@ -144,7 +136,36 @@ impl Executable {
             edits: None,
             plan: Plan::new(Some(GraphAccesses::unknown())).into(),
             uses: OnceLock::new(),
+            outputs: Box::default(),
+            flags: InstantiateFlags::empty(),
         }
+    }
+
+    /// The flags that it was instantiated with, as the driver has them. It needs [`Capabilities::GRAPH_FLAGS`].
+    #[doc(alias = "cuGraphExecGetFlags")]
+    pub fn flags(&self) -> Result<InstantiateFlags> {
+        self.context().require(Capabilities::GRAPH_FLAGS)?;
+        // SAFETY: the executable is alive, and the call writes one set of flags.
+        self.ask(|driver, flags| unsafe { driver.graph_exec_get_flags(self.as_raw(), flags) })
+            .map(|flags| InstantiateFlags::from_bits_truncate(flags as u32))
+    }
+
+    /// The number by which profilers name it. It needs [`Capabilities::GRAPH_IDS`].
+    #[doc(alias = "cuGraphExecGetId")]
+    pub fn id(&self) -> Result<u32> {
+        self.context().require(Capabilities::GRAPH_IDS)?;
+        // SAFETY: the executable is alive, and the call writes one integer.
+        self.ask(|driver, id| unsafe { driver.graph_exec_get_id(self.as_raw(), id) })
+    }
+
+    pub(super) fn ask<T: Default>(
+        &self,
+        get: impl FnOnce(&Driver, *mut T) -> Result<()>,
+    ) -> Result<T> {
+        self.context().call(|driver| {
+            let _turn = crate::sync::lock(&self.turn);
+            output(|answer| get(driver, answer))
+        })
     }
 
     /// The context that the executable belongs to.
@@ -158,9 +179,9 @@ impl Executable {
     }
 
     /// Gives up ownership: the caller destroys the handle, and keeps its context and the memory
-    /// that it uses alive. Its pool never ends.
+    /// that it uses alive. Its pool, closures and events are never dropped.
     pub fn into_raw(mut self) -> CUgraphExec {
-        self.plan.leak_pools();
+        self.plan.leak_what_only_we_can_keep();
         self.handle.disown()
     }
 

@@ -41,7 +41,7 @@ impl Executable {
     /// used in conflict with the graph since the last.
     ///
     /// In a capture, the graph becomes part of that one, which needs [`Capabilities::CAPTURE_ACCESS`]. It
-    /// must be as it was instantiated, and have neither allocation nodes nor the capture's pool.
+    /// must be as it was instantiated, and have no allocation nodes, no conditions and not the capture's pool.
     ///
     /// # Safety
     ///
@@ -50,11 +50,24 @@ impl Executable {
     ///
     /// - No host slice may be alive of memory that the graph writes, and no mutable one of memory
     ///   that it reads. Without concurrent managed access, none at all of its managed memory.
+    /// - Memory that a host node gets as a slice may not have become flags or been exported since.
     /// - No other thread may use the memory during this call, unless both only read it.
     /// - What was promised for each kernel and each untracked view must hold for this launch too.
     #[doc(alias = "cuGraphLaunch", alias = "cudaGraphLaunch")]
     pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
         self.check_context(stream)?;
+        // SAFETY: the caller's promise.
+        let launch = || unsafe { self.launch_ordered(stream) };
+        match self.outputs.is_empty() {
+            true => launch(),
+            false => self.launch_with_outputs(stream, launch),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_ordered(&self, stream: &Stream) -> Result<()> {
         let launch = || {
             let _relaxed = self.context().driver().relaxed_if_shared()?;
             let _turn = lock(&self.turn);
@@ -139,6 +152,9 @@ impl Executable {
             return Err(refusal(
                 "it has allocation nodes; allocate from a graph pool instead",
             ));
+        }
+        if !self.plan.conditions.is_empty() {
+            return Err(refusal("it has conditions; launch it by itself"));
         }
         let changed = || refusal("it is not as it was instantiated; instantiate its graph again");
         let template = self.template.as_deref().ok_or_else(changed)?;

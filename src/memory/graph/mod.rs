@@ -2,7 +2,8 @@
 //!
 //! A [`Capture`] records a [`Graph`] from ordinary calls, allocations among them, and a [`GraphPool`]
 //! lets several share their temporaries. [`Graph::add`] builds one from
-//! pieces of [`Work`], which can later be replaced, and [`Graph::alloc`] gives it memory of its own.
+//! pieces of [`Work`], which can later be replaced, and [`Graph::alloc`] gives it memory of its own. Such work can
+//! also be a closure on the host, an event, another graph, or one that runs under a [`Condition`].
 //! Either way, [`Graph::instantiate`] makes the [`Executable`] that is launched.
 //!
 //! ```
@@ -19,24 +20,36 @@
 //! # Ok::<(), cudamem::Error>(())
 //! ```
 
+mod apply;
 mod build;
 mod capture;
+mod condition;
+mod edges;
+mod edit;
 mod executable;
 #[cfg(all(test, feature = "sim"))]
 mod foreign_capture;
+mod host;
+mod inspect;
 mod launch;
+mod nested;
+mod node;
+mod outputs;
 mod owned_memory;
 mod parameters;
 mod plan;
+mod retained;
+mod update;
 mod work;
 
 pub use crate::stream::{Capturing, GraphPool, PoolEvent, Serving};
 pub use capture::Capture;
-pub use executable::Executable;
+pub use condition::Condition;
+pub use executable::{Executable, InstantiateFlags};
 pub use launch::Loan;
+pub use node::{Node, NodeKind};
 pub use owned_memory::{GraphBuffer, reset_peaks, statistics, trim};
 pub use parameters::Parameters;
-pub use plan::Node;
 pub use work::Work;
 
 use crate::context::Owned;
@@ -48,7 +61,7 @@ use crate::track::GraphAccesses;
 use crate::{AsContext, Context, Driver, Error, ErrorKind, Rejected, Result};
 use plan::Plan;
 use std::sync::atomic::AtomicU64;
-use std::{fmt, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 /// A description of GPU work. It keeps the memory and the modules that the work uses alive, so
 /// freeing them by hand gives [`InUse`](ErrorKind::InUse), and dropping them frees them later.
@@ -56,6 +69,12 @@ use std::{fmt, sync::Arc};
 pub struct Graph {
     template: Arc<Template>,
     plan: Box<Plan>,
+    /// If this is a clone, its node for each of the original's.
+    #[expect(
+        clippy::box_collection,
+        reason = "a graph is returned in errors, so it stays small"
+    )]
+    counterparts: Box<HashMap<Node, Node>>,
 }
 
 /// The driver's graph. Executables share it, as they are changed by way of its nodes.
@@ -105,6 +124,7 @@ impl Graph {
                 edits,
             }),
             plan: Plan::new(captured).into(),
+            counterparts: Box::default(),
         }
     }
 
@@ -131,11 +151,11 @@ impl Graph {
     }
 
     /// Gives up ownership: the caller destroys the handle, and keeps its context and the memory
-    /// that it uses alive. Its pool never ends. It fails while an executable of the graph lives.
+    /// that it uses alive. Its pool, closures and events are never dropped. It fails while an executable of the graph lives.
     pub fn into_raw(self) -> Result<CUgraph, Rejected<Self>> {
         attempt(self, |graph| {
             let raw = graph.sole_handle()?.disown();
-            graph.plan.leak_pools();
+            graph.plan.leak_what_only_we_can_keep();
             Ok(raw)
         })
     }

@@ -1,8 +1,9 @@
-//! Memory that a graph allocates and frees each time that it runs.
+//! Memory that a graph allocates each time that it runs.
 
-use super::plan::NodeKind;
-use super::work::first_of;
-use super::{Graph, Node, Work};
+use super::apply::first_of;
+use super::outputs::Vacancy;
+use super::plan::Content;
+use super::{Graph, Node, NodeKind, Work};
 use crate::driver::output;
 use crate::memory::block::layout_of;
 use crate::memory::copy::{Destination, Source};
@@ -11,16 +12,16 @@ use crate::memory::{OnDevice, Span, lends_views};
 use crate::track::{Access, Backing, Extent, GraphHold, Held, MemoryFlags, RecordRef};
 use crate::{AsContext, Capabilities, Context, Error, ErrorKind, Pending, Result, sys};
 use bytemuck::Pod;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// What the driver aligns a graph's allocations to.
 const ALIGNMENT: usize = 256;
 
-/// Device memory that exists only while its graph runs, between its allocation and its free.
+/// Device memory that each launch of a graph allocates.
 ///
 /// Its views serve only in the [`Work`] of that graph; streams and other graphs refuse them. Its
-/// contents are unspecified at the start of each launch, so copy results out before the free.
-/// Dropping this value does not change the graph.
+/// contents are unspecified at the start of each launch. Unless the graph frees it, it outlives the launch,
+/// and [`Executable::take`](super::Executable::take) makes it a buffer. Dropping this value does not change the graph.
 pub struct GraphBuffer<T: Pod> {
     span: Span<T, OnDevice>,
     node: Node,
@@ -52,6 +53,8 @@ pub(super) struct InGraph {
     context: Context,
     pub(super) node: Node,
     free: OnceLock<usize>,
+    /// Present once an executable has been made that does not free it.
+    pub(super) outliving: OnceLock<Arc<Vacancy>>,
 }
 
 impl InGraph {
@@ -73,7 +76,7 @@ impl Backing for InGraph {
 
 impl Graph {
     /// Adds a node that allocates `len` elements once the nodes in `after` are complete.
-    /// Every node that uses them follows it, and the graph must [`free`](Self::free) them.
+    /// Every node that uses them follows it. The graph [frees](Self::free) them, or they outlive the launch.
     ///
     /// An allocation that follows a free may reuse its memory. It needs
     /// [`Capabilities::GRAPH_MEMORY`].
@@ -98,7 +101,7 @@ impl Graph {
             _ => self.push(
                 after,
                 NodeKind::Allocation,
-                Vec::new(),
+                Content::default(),
                 |driver, graph, after| {
                     // SAFETY: the handles are this graph's, and the call writes a handle and an address.
                     output(|node| unsafe {
@@ -124,11 +127,12 @@ impl Graph {
             context,
             node,
             free: OnceLock::new(),
+            outliving: OnceLock::new(),
         };
         // SAFETY: the extent is `len` aligned elements, which only nodes between allocation and free get.
         let span = unsafe { Span::new(RecordRef::new(extent, &Pending::new(), backing), 0, len) };
         let written = (Held::by(span.region(), GraphHold::new)?, Access::Write);
-        self.plan.steps[node.position].holds.push(written);
+        self.plan.steps[node.position].content.holds.push(written);
         Ok(GraphBuffer { span, node })
     }
 
@@ -144,7 +148,20 @@ impl Graph {
         }
         let written = [(region, Access::Write)];
         let holds = (self.plan).hold(self.context(), self.plan.steps.len(), &written)?;
-        let node = self.push(after, NodeKind::Free, holds, |driver, graph, after| {
+        if region
+            .memory
+            .backing::<InGraph>()
+            .is_some_and(|it| it.outliving.get().is_some())
+        {
+            return Err(Error::invalid(
+                "the graph has been instantiated without this free, so the memory outlives its launches for good",
+            ));
+        }
+        let content = Content {
+            holds,
+            ..Content::default()
+        };
+        let node = self.push(after, NodeKind::Free, content, |driver, graph, after| {
             // SAFETY: the handles and the memory are this graph's, and nothing else frees the memory.
             output(|node| unsafe {
                 driver.graph_add_mem_free_node(

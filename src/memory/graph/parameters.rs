@@ -1,7 +1,6 @@
 //! Reading back what a node does.
 
-use super::plan::NodeKind;
-use super::{Graph, Node};
+use super::{Graph, Node, NodeKind};
 use crate::driver::output;
 use crate::launch::Shape;
 use crate::sys::{self, CUdeviceptr, CUgraphNode};
@@ -16,7 +15,7 @@ pub enum Parameters {
     /// Runs a kernel.
     #[non_exhaustive]
     Kernel {
-        /// Its grid, block and shared memory.
+        /// Its grid, block, shared memory and options.
         shape: Shape,
     },
     /// Copies a box.
@@ -61,22 +60,57 @@ pub enum Parameters {
         /// The address of its allocation.
         address: CUdeviceptr,
     },
+    /// Runs a function on the host.
+    #[non_exhaustive]
+    Host {
+        /// The address of its closure, which clones of the graph share.
+        closure: u64,
+    },
+    /// Runs another graph.
+    #[non_exhaustive]
+    Child {
+        /// How many nodes that has.
+        nodes: usize,
+    },
+    /// Records an event.
+    #[non_exhaustive]
+    RecordEvent {
+        /// Its handle.
+        event: u64,
+    },
+    /// Waits for an event.
+    #[non_exhaustive]
+    WaitEvent {
+        /// Its handle.
+        event: u64,
+    },
+    /// Runs other graphs under a condition, of which the driver tells nothing.
+    Conditional,
 }
 
 impl Graph {
-    /// Asks the driver what `node` does.
+    /// Asks the driver what `node` does, which must have been added by hand.
     #[doc(
         alias = "cuGraphKernelNodeGetParams",
         alias = "cuGraphMemcpyNodeGetParams",
         alias = "cuGraphMemsetNodeGetParams",
         alias = "cuGraphBatchMemOpNodeGetParams",
         alias = "cuGraphMemAllocNodeGetParams",
-        alias = "cuGraphMemFreeNodeGetParams"
+        alias = "cuGraphMemFreeNodeGetParams",
+        alias = "cuGraphHostNodeGetParams",
+        alias = "cuGraphChildGraphNodeGetGraph",
+        alias = "cuGraphEventRecordNodeGetEvent",
+        alias = "cuGraphEventWaitNodeGetEvent"
     )]
     pub fn parameters(&self, node: Node) -> Result<Parameters> {
-        let kind = self.plan.step(node)?.kind;
+        let step = self.plan.step(node)?;
         // SAFETY: the node is this graph's, and of that kind.
-        (self.template).call(|driver, _| unsafe { read(driver, node.as_raw(), kind) })
+        let mut parameters =
+            (self.template).call(|driver, _| unsafe { read(driver, node.as_raw(), step.kind) })?;
+        if let Parameters::Kernel { shape } = &mut parameters {
+            shape.options = step.content.options;
+        }
+        Ok(parameters)
     }
 }
 
@@ -91,7 +125,7 @@ unsafe fn read(driver: &Driver, node: CUgraphNode, kind: NodeKind) -> Result<Par
         };
     }
     Ok(match kind {
-        NodeKind::Empty => Parameters::Empty,
+        NodeKind::Empty | NodeKind::Other => Parameters::Empty,
         NodeKind::Kernel => {
             let launch = get!(graph_kernel_node_get_params);
             let grid = [launch.gridDimX, launch.gridDimY, launch.gridDimZ];
@@ -142,6 +176,24 @@ unsafe fn read(driver: &Driver, node: CUgraphNode, kind: NodeKind) -> Result<Par
         NodeKind::Free => Parameters::Free {
             address: get!(graph_mem_free_node_get_params),
         },
+        NodeKind::Host => Parameters::Host {
+            closure: get!(graph_host_node_get_params).userData.addr() as u64,
+        },
+        NodeKind::Child => {
+            let child = get!(graph_child_graph_node_get_graph);
+            // SAFETY: the node owns that graph, and without a list the call writes one count.
+            let nodes = output(|count| unsafe {
+                driver.graph_get_nodes(child, std::ptr::null_mut(), count)
+            })?;
+            Parameters::Child { nodes }
+        }
+        NodeKind::RecordEvent => Parameters::RecordEvent {
+            event: get!(graph_event_record_node_get_event).addr() as u64,
+        },
+        NodeKind::WaitEvent => Parameters::WaitEvent {
+            event: get!(graph_event_wait_node_get_event).addr() as u64,
+        },
+        NodeKind::Conditional => Parameters::Conditional,
     })
 }
 

@@ -1,49 +1,43 @@
-//! What a graph's nodes use, and which follows which.
+//! What a graph's nodes use.
 
+use super::node::CAPTURED;
 use super::owned_memory::InGraph;
+use super::retained::Retained;
+use super::{Node, NodeKind};
+use crate::launch::Options;
 use crate::sys::{CUgraphNode, Handle};
 use crate::track::{Access, GraphAccesses, GraphHold, Held, Region};
 use crate::{Context, Error, Result};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-/// Names a node of one [`Graph`](super::Graph), and of the executables made from it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Node {
-    pub(super) graph: u64,
-    pub(super) position: usize,
-    pub(super) raw: Handle<CUgraphNode>,
-}
-
-impl Node {
-    /// The driver's handle, valid while the graph lives.
-    pub fn as_raw(&self) -> CUgraphNode {
-        self.raw.get()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum NodeKind {
-    Empty,
-    Kernel,
-    Copy,
-    Fill,
-    ValueBatch,
-    Allocation,
-    Free,
-}
 
 pub(super) type Holds = Vec<(Held<GraphHold>, Access)>;
 
+/// What a step needs for the work that it does now.
+#[derive(Clone, Default)]
+pub(super) struct Content {
+    pub(super) holds: Holds,
+    /// If it runs other graphs, what those do. The holds are then the same memory.
+    pub(super) inner: Option<Arc<GraphAccesses>>,
+    /// A kernel's.
+    pub(super) options: Options,
+}
+
+/// A node that was added by hand. A removed one stays, empty, so that the others keep their positions.
 #[derive(Clone)]
 pub(super) struct Step {
     pub(super) raw: Handle<CUgraphNode>,
     pub(super) kind: NodeKind,
-    /// Positions of earlier steps.
+    /// The positions of the steps that it has an edge from, ascending.
     pub(super) after: Vec<usize>,
-    pub(super) holds: Holds,
+    /// Whether it has an edge from each captured node. Otherwise it follows a step that has.
+    pub(super) follows_captured: bool,
+    pub(super) is_removed: bool,
+    pub(super) content: Content,
 }
 
-/// Steps that conflict always have a path between them, so their order here is one that can run.
+/// Of two steps that conflict, a path leads from the earlier to the later, so their order here gives
+/// the result that the graph gives.
 #[derive(Clone)]
 pub(super) struct Plan {
     pub(super) id: u64,
@@ -51,14 +45,20 @@ pub(super) struct Plan {
     pub(super) captured: Option<GraphAccesses>,
     pub(super) steps: Vec<Step>,
     pub(super) has_untracked_views: bool,
+    /// Whether a node has ever been disabled.
+    pub(super) may_skip_nodes: bool,
+    /// For each of its conditions, whether a node has that.
+    pub(super) conditions: Vec<bool>,
+    /// Whether a node was left half made.
+    pub(super) is_damaged: bool,
 }
 
 impl Step {
-    fn conflicts(&self, others: &Holds) -> bool {
+    pub(super) fn conflicts(&self, others: &Holds) -> bool {
         let clash = |(a, a_access): &(Held<_>, Access), (b, b_access): &(Held<_>, Access)| {
             (a_access.writes() || b_access.writes()) && overlap(a.region(), b.region())
         };
-        (self.holds.iter()).any(|own| others.iter().any(|other| clash(own, other)))
+        (self.content.holds.iter()).any(|own| others.iter().any(|other| clash(own, other)))
     }
 }
 
@@ -75,14 +75,31 @@ impl Plan {
             captured,
             steps: Vec::new(),
             has_untracked_views: false,
+            may_skip_nodes: false,
+            conditions: Vec::new(),
+            is_damaged: false,
         }
     }
 
+    /// The step of a node of this graph; none for a captured one.
+    pub(super) fn find(&self, node: Node) -> Result<Option<&Step>> {
+        let problem = match self.steps.get(node.position) {
+            _ if node.graph != self.id => {
+                "the node belongs to another graph; use one of this graph"
+            }
+            _ if node.position == CAPTURED => return Ok(None),
+            None => "the node was added after instantiation; instantiate the graph again",
+            Some(step) if step.is_removed => "the node has been removed from its graph",
+            step => return Ok(step),
+        };
+        Err(Error::invalid(problem))
+    }
+
     pub(super) fn step(&self, node: Node) -> Result<&Step> {
-        let step = self.steps.get(node.position);
-        step.filter(|_| node.graph == self.id).ok_or_else(|| {
+        self.find(node)?.ok_or_else(|| {
             Error::invalid(
-                "the node belongs to another graph, or was added after instantiation; use one of this graph",
+                "a captured node can only be listed and disabled, as its own memory is not known; capture \
+                 again and `update`, or add the node by hand",
             )
         })
     }
@@ -125,75 +142,52 @@ impl Plan {
         Err(Error::invalid(problem))
     }
 
-    /// `after`, and as few more of the steps before `position` as order `holds` after its conflicts.
-    pub(super) fn dependencies(
-        &self,
-        position: usize,
-        mut after: Vec<usize>,
-        holds: &Holds,
-    ) -> Vec<usize> {
-        let mut reached = vec![false; position];
-        after.iter().for_each(|&earlier| reached[earlier] = true);
-        for (earlier, step) in self.steps[..position].iter().enumerate().rev() {
-            if !reached[earlier] {
-                if !step.conflicts(holds) {
-                    continue;
-                }
-                after.push(earlier);
-            }
-            step.after.iter().for_each(|&before| reached[before] = true);
-        }
-        after.sort_unstable();
-        after.dedup();
-        after
-    }
-
-    /// Checks that `node` can do work of `kind` with `holds`, and needs no new edge for it.
-    pub(super) fn check_change(&self, node: Node, kind: NodeKind, holds: &Holds) -> Result<()> {
-        let (step, position) = (self.step(node)?, node.position);
-        if step.kind != kind {
-            return Err(Error::invalid(format_args!(
-                "a node of kind {:?} cannot become one of kind {kind:?} (work on no elements is Empty); build a new graph",
-                step.kind
-            )));
-        }
-        let mut racing = self.dependencies(position, step.after.clone(), holds) != step.after;
-        let mut follows = vec![false; self.steps.len()];
-        follows[position] = true;
-        for (later, step) in self.steps.iter().enumerate().skip(position + 1) {
-            follows[later] = step.after.iter().any(|&before| follows[before]);
-            racing |= !follows[later] && step.conflicts(holds);
-        }
-        if racing {
-            return Err(Error::invalid(
-                "the new work would race with another node on the same bytes; build the graph with an edge between them",
-            ));
-        }
-        Ok(())
-    }
-
     pub(super) fn note_untracked(&mut self, uses: &[(Region<'_>, Access)]) {
         self.has_untracked_views |= uses.iter().any(|(region, _)| !region.tracked);
     }
 
     /// Whether the graph has allocation nodes.
     pub(super) fn allocates(&self) -> bool {
-        self.count(NodeKind::Allocation) > 0
+        self.has(NodeKind::Allocation)
             || (self.captured.as_ref()).is_some_and(|captured| captured.facts.allocates)
     }
 
-    /// Whoever takes over the driver's graph has no other way to keep its temporaries.
-    pub(super) fn leak_pools(&self) {
-        std::mem::forget((self.captured.as_ref()).map(|captured| captured.facts.kept.clone()));
+    /// Why the driver cannot copy the graph, and allows it one executable at a time, if that is so.
+    pub(super) fn uniqueness(&self) -> Option<&'static str> {
+        let conditions = (!self.conditions.is_empty()).then_some("conditions");
+        self.allocates()
+            .then_some("allocation nodes")
+            .or(conditions)
     }
 
-    pub(super) fn count(&self, kind: NodeKind) -> usize {
-        self.steps.iter().filter(|step| step.kind == kind).count()
+    pub(super) fn check_intact(&self) -> Result<()> {
+        match self.is_damaged {
+            false => Ok(()),
+            true => Err(Error::invalid(
+                "an earlier error left a node of the graph half made; build the graph again",
+            )),
+        }
+    }
+
+    /// Whoever takes over the driver's graph has no other way to keep its temporaries and closures.
+    pub(super) fn leak_what_only_we_can_keep(&self) {
+        let mut uses = self.uses();
+        std::mem::forget(std::mem::take(&mut uses.facts.kept));
+        let retained = uses
+            .regions()
+            .filter(|(it, _)| it.memory.backing::<Retained>().is_some());
+        retained.for_each(|(region, _)| std::mem::forget(region.memory.clone()));
+    }
+
+    fn has(&self, kind: NodeKind) -> bool {
+        self.steps.iter().any(|step| step.kind == kind)
     }
 
     /// Whether the two have the same nodes and edges, added in the same order.
     pub(super) fn is_like(&self, other: &Plan) -> bool {
-        let alike = |(a, b): (&Step, &Step)| a.kind == b.kind && a.after == b.after;
+        let alike = |(a, b): (&Step, &Step)| {
+            (a.kind, &a.after, a.is_removed) == (b.kind, &b.after, b.is_removed)
+        };
         self.captured.is_some() == other.captured.is_some()
             && self.steps.len() == other.steps.len()
             && self.steps.iter().zip(&other.steps).all(alike)
@@ -201,15 +195,26 @@ impl Plan {
 
     /// What a launch does to memory outside the graph.
     pub(super) fn uses(&self) -> GraphAccesses {
+        use NodeKind::*;
         let mut uses = self.captured.clone().unwrap_or_default();
-        uses.facts.waits_for_flags |= self.count(NodeKind::ValueBatch) > 0;
-        uses.facts.is_opaque |= self.has_untracked_views || self.count(NodeKind::Kernel) > 0;
-        for step in &self.steps {
-            let regions = (step.holds.iter()).map(|(held, access)| (held.region(), *access));
+        uses.facts.waits_for_flags |= [ValueBatch, Host, RecordEvent, WaitEvent]
+            .into_iter()
+            .any(|it| self.has(it));
+        uses.facts.is_opaque |= self.has_untracked_views || self.has(Kernel);
+        for Step { content, .. } in &self.steps {
+            if let Some(inner) = &content.inner {
+                uses.append(inner);
+                continue;
+            }
+            let regions = (content.holds.iter()).map(|(held, access)| (held.region(), *access));
             let outside =
                 regions.filter(|(region, _)| region.memory.backing::<InGraph>().is_none());
             uses.push(&outside.collect::<Vec<_>>());
         }
-        uses
+        if self.may_skip_nodes {
+            uses.in_part()
+        } else {
+            uses
+        }
     }
 }

@@ -1,68 +1,72 @@
-//! What one node does, and the driver's calls for each kind.
+//! What one node does.
 
-use super::plan::NodeKind;
-use crate::driver::output;
+use super::NodeKind;
+use super::condition::Branching;
+use super::host::HostCall;
+use super::nested::Nested;
 use crate::launch::{Arg, Kernel, Shape};
 use crate::memory::copy::{Description, Destination, Source};
 use crate::memory::fill::Word;
 use crate::memory::stream_ops::Batch;
 use crate::memory::{Kind, PitchedViewMut, ViewMut};
-use crate::sys::{self, CUgraph, CUgraphExec, CUgraphNode, c_void};
+use crate::sys::{self, c_void};
 use crate::track::{Access, Region};
-use crate::{Capabilities, Context, Error, Result};
+use crate::{Capabilities, Error, Event, Result};
 use bytemuck::Pod;
-use std::{fmt, ptr::null_mut};
+use std::{fmt, sync::Arc};
 
 /// What one node of a [`Graph`](super::Graph) does. Work on no elements is [`empty`](Self::empty).
 #[must_use = "work does nothing until it is added to a graph"]
 pub struct Work<'a> {
     pub(super) uses: Vec<(Region<'a>, Access)>,
-    raw: Raw<'a>,
+    pub(super) raw: Raw<'a>,
 }
 
-enum Raw<'a> {
+// Nothing changes it but the call that consumes it.
+impl std::panic::UnwindSafe for Work<'_> {}
+impl std::panic::RefUnwindSafe for Work<'_> {}
+
+pub(super) enum Raw<'a> {
     Empty,
     Kernel {
         kernel: &'a Kernel,
-        shape: ([u32; 3], [u32; 3], u32),
+        shape: Shape,
         /// Each points into a borrowed [`Arg`].
         arguments: Vec<*mut c_void>,
     },
     Copy(Box<sys::CUDA_MEMCPY3D>),
     Fill(sys::CUDA_MEMSET_NODE_PARAMS),
     ValueBatch(Vec<sys::CUstreamBatchMemOpParams>, Capabilities),
-}
-
-/// Where work goes.
-#[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
-    /// A new node, after these.
-    New(CUgraph, &'a [CUgraphNode]),
-    Node(CUgraphNode),
-    Executable(CUgraphExec, CUgraphNode),
+    Host(Arc<HostCall>),
+    RecordEvent(Arc<Event>),
+    WaitEvent(Arc<Event>),
+    Child(Nested),
+    Conditional(Branching<'a>),
 }
 
 impl<'a> Work<'a> {
     /// Nothing: a node that only joins its dependencies.
     #[doc(alias = "cuGraphAddEmptyNode")]
     pub fn empty() -> Self {
-        Self {
-            uses: Vec::new(),
-            raw: Raw::Empty,
-        }
+        Self::without_memory(Raw::Empty)
     }
 
-    /// A kernel. The graph copies the arguments.
+    /// A kernel. The graph copies the arguments. A shape that cannot run gives an error that says why.
     ///
     /// # Safety
     ///
     /// As for [`Stream::launch`](crate::Stream::launch).
     #[doc(alias = "cuGraphAddKernelNode")]
-    pub unsafe fn kernel(kernel: &'a Kernel, shape: Shape, args: &'a [Arg<'a>]) -> Result<Self> {
-        let shape = shape.to_raw()?;
-        if shape.0.contains(&0) {
+    pub unsafe fn kernel(
+        kernel: &'a Kernel,
+        mut shape: Shape,
+        args: &'a [Arg<'a>],
+    ) -> Result<Self> {
+        if shape.to_raw()?.0.contains(&0) {
             return Ok(Self::empty());
         }
+        shape.options.is_dependent = false;
+        kernel.check(shape)?;
         let mut uses = vec![(kernel.module().region(), Access::Keep)];
         uses.extend(args.iter().flat_map(Arg::uses));
         let arguments = args.iter().map(|arg| arg.words.as_ptr().cast_mut().cast());
@@ -171,6 +175,27 @@ impl<'a> Work<'a> {
         })
     }
 
+    /// Makes `event` stand for the nodes before this one, at each launch. The graph keeps the event.
+    /// It needs [`Capabilities::GRAPH_EVENTS`].
+    #[doc(alias = "cuGraphAddEventRecordNode")]
+    pub fn record_event(event: &Arc<Event>) -> Self {
+        Self::without_memory(Raw::RecordEvent(event.clone()))
+    }
+
+    /// Waits for what `event` stands for at the time of each launch. The graph keeps the event.
+    /// It needs [`Capabilities::GRAPH_EVENTS`].
+    #[doc(alias = "cuGraphAddEventWaitNode")]
+    pub fn wait_event(event: &Arc<Event>) -> Self {
+        Self::without_memory(Raw::WaitEvent(event.clone()))
+    }
+
+    pub(super) fn without_memory(raw: Raw<'a>) -> Self {
+        Self {
+            uses: Vec::new(),
+            raw,
+        }
+    }
+
     pub(super) fn kind(&self) -> NodeKind {
         match self.raw {
             Raw::Empty => NodeKind::Empty,
@@ -178,111 +203,12 @@ impl<'a> Work<'a> {
             Raw::Copy(_) => NodeKind::Copy,
             Raw::Fill(_) => NodeKind::Fill,
             Raw::ValueBatch(..) => NodeKind::ValueBatch,
+            Raw::Host(_) => NodeKind::Host,
+            Raw::RecordEvent(_) => NodeKind::RecordEvent,
+            Raw::WaitEvent(_) => NodeKind::WaitEvent,
+            Raw::Child(_) => NodeKind::Child,
+            Raw::Conditional(_) => NodeKind::Conditional,
         }
-    }
-
-    /// Gives the work to the driver, and returns the node that now does it.
-    ///
-    /// # Safety
-    ///
-    /// The handles must be live ones of `context` that no other thread uses, a node must be of this
-    /// work's kind, and the target must go on to hold the memory.
-    pub(super) unsafe fn apply(self, context: &Context, target: Target<'_>) -> Result<CUgraphNode> {
-        let driver = context.driver();
-        let declaration = driver.begin_declaration();
-        if let Some(declaration) = &declaration {
-            (self.uses.iter()).for_each(|&(region, access)| region.declare(declaration, access));
-        }
-        macro_rules! apply {
-            ($add:ident $set:ident $update:ident, $parameters:expr $(, $context:expr)?) => {{
-                let parameters = $parameters;
-                // SAFETY: the caller's promise; the driver copies the parameters at once.
-                unsafe {
-                    match target {
-                        Target::New(graph, after) => output(|node| {
-                            driver.$add(node, graph, first_of(after), after.len(), parameters $(, $context)?)
-                        }),
-                        Target::Node(node) => driver.$set(node, parameters).map(|()| node),
-                        Target::Executable(executable, node) => {
-                            driver.$update(executable, node, parameters $(, $context)?).map(|()| node)
-                        }
-                    }
-                }
-            }};
-        }
-        match self.raw {
-            Raw::Empty => match target {
-                // SAFETY: the caller's promise.
-                Target::New(graph, after) => output(|node| unsafe {
-                    driver.graph_add_empty_node(node, graph, first_of(after), after.len())
-                }),
-                Target::Node(node) | Target::Executable(_, node) => Ok(node),
-            },
-            Raw::Kernel {
-                kernel,
-                shape: (grid, block, shared_memory),
-                mut arguments,
-            } => {
-                if kernel.module().context() != context {
-                    return Err(Error::invalid(
-                        "the kernel is loaded in another context than the graph's; load it there too",
-                    ));
-                }
-                let launch = sys::CUDA_KERNEL_NODE_PARAMS_v1 {
-                    func: kernel.as_raw(),
-                    gridDimX: grid[0],
-                    gridDimY: grid[1],
-                    gridDimZ: grid[2],
-                    blockDimX: block[0],
-                    blockDimY: block[1],
-                    blockDimZ: block[2],
-                    sharedMemBytes: shared_memory,
-                    kernelParams: arguments.as_mut_ptr(),
-                    extra: null_mut(),
-                };
-                apply!(graph_add_kernel_node graph_kernel_node_set_params graph_exec_kernel_node_set_params, &launch)
-            }
-            Raw::Copy(mut copy) => {
-                // If any device lacks concurrent access, a node must be told where managed memory is.
-                if !context.all_devices_concurrent() {
-                    for side in [&mut copy.srcMemoryType, &mut copy.dstMemoryType] {
-                        if *side == sys::CU_MEMORYTYPE_UNIFIED {
-                            *side = sys::CU_MEMORYTYPE_DEVICE;
-                        }
-                    }
-                }
-                apply!(graph_add_memcpy_node graph_memcpy_node_set_params graph_exec_memcpy_node_set_params, &*copy, context.as_raw())
-            }
-            Raw::Fill(fill) => {
-                apply!(graph_add_memset_node graph_memset_node_set_params graph_exec_memset_node_set_params, &fill, context.as_raw())
-            }
-            Raw::ValueBatch(mut operations, needs) => {
-                context.require(Capabilities::GRAPH_STREAM_OPS | needs)?;
-                // The driver does not promise to take a new address, and the old flag would be let go.
-                if needs.contains(Capabilities::STREAM_REDUCTIONS)
-                    && matches!(target, Target::Executable(..))
-                {
-                    return Err(Error::invalid(
-                        "an executable's reductions cannot be changed; change the graph and instantiate it",
-                    ));
-                }
-                let batch = sys::CUDA_BATCH_MEM_OP_NODE_PARAMS {
-                    ctx: context.as_raw(),
-                    count: operations.len() as u32,
-                    paramArray: operations.as_mut_ptr(),
-                    flags: 0,
-                };
-                apply!(graph_add_batch_mem_op_node graph_batch_mem_op_node_set_params graph_exec_batch_mem_op_node_set_params, &batch)
-            }
-        }
-    }
-}
-
-/// The driver wants null for a list without entries.
-pub(super) fn first_of(nodes: &[CUgraphNode]) -> *const CUgraphNode {
-    match nodes {
-        [] => std::ptr::null(),
-        _ => nodes.as_ptr(),
     }
 }
 

@@ -27,6 +27,8 @@ pub(crate) enum Subject {
     PinnedPoolMemory = 5,
     /// Or a multicast object.
     PhysicalMemory = 6,
+    UnicastEndpoint = 7,
+    MulticastEndpoint = 8,
 }
 
 /// The contents of any handle.

@@ -1,10 +1,10 @@
 //! Plain device memory that two processes share.
 
 use super::format::{Record, Subject, converts_to_bytes};
-use super::{Imported, Source, locate};
+use super::{Imported, Source, locate, opens};
 use crate::driver::output;
 use crate::memory::{Block, ViewMut};
-use crate::sys::{self, CUdeviceptr, CUipcMemHandle};
+use crate::sys::{CUdeviceptr, CUipcMemHandle};
 use crate::{AsContext, Capabilities, Context, ErrorKind, Result};
 use bytemuck::Pod;
 
@@ -72,13 +72,9 @@ pub unsafe fn import<T: Pod>(
     let raw = CUipcMemHandle {
         reserved: bytemuck::cast(handle.0.opaque),
     };
-    let flags = sys::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS;
-    let open = |opened: &Opened| {
-        // SAFETY: the caller's promise, and the call writes one address.
-        (opened.0)
-            .call(|driver| output(|base| unsafe { driver.ipc_open_mem_handle(base, raw, flags) }))
-    };
-    // SAFETY: the driver counts the opens of an allocation, and each is closed once.
+    // SAFETY: the caller's promise.
+    let open = |opened: &Opened| unsafe { opens::open(&opened.0, raw) };
+    // SAFETY: the opens of an allocation are counted, and each is closed once.
     unsafe { Imported::open(Opened(context.clone()), &handle.0, open) }
 }
 
@@ -105,7 +101,11 @@ impl Source for Opened {
 
     unsafe fn close(&self, base: CUdeviceptr) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.0
-            .call(|driver| unsafe { driver.ipc_close_mem_handle(base) })
+        unsafe { opens::close(&self.0, base) }
+    }
+
+    fn disown(&self, base: CUdeviceptr) -> Result<()> {
+        self.0.driver().check_usable()?;
+        opens::disown(&self.0, base)
     }
 }

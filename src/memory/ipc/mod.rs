@@ -23,6 +23,7 @@ mod event;
 pub(crate) mod format;
 mod imported;
 mod memory;
+mod opens;
 
 pub use event::{EventHandle, export_event, import_event};
 pub use imported::Imported;

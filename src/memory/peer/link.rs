@@ -1,4 +1,4 @@
-//! What the link between two GPUs can do.
+//! What the link between two GPUs, or a GPU and the host, can do.
 
 use crate::driver::output;
 use crate::memory::virtual_memory::check_same_driver;
@@ -86,6 +86,26 @@ pub fn atomic_capabilities(
     // SAFETY: the call reads one operation and writes one set of flags.
     let flags = output(|flags| unsafe {
         (device.driver()).device_get_p2p_atomic_capabilities(flags, &operation, 1, from, to)
+    })?;
+    Ok(AtomicCapabilities::from_bits_retain(flags))
+}
+
+/// The operands with which `operation` is atomic, for the host too, when `device` applies it to host
+/// memory. It needs [`Capabilities::HOST_ATOMIC_QUERIES`].
+#[doc(alias = "cuDeviceGetHostAtomicCapabilities")]
+pub fn host_atomic_capabilities(
+    device: &Device,
+    operation: AtomicOperation,
+) -> Result<AtomicCapabilities> {
+    device.require(Capabilities::HOST_ATOMIC_QUERIES)?;
+    // SAFETY: the call reads one operation and writes one set of flags.
+    let flags = output(|flags| unsafe {
+        (device.driver()).device_get_host_atomic_capabilities(
+            flags,
+            &(operation as u32),
+            1,
+            device.as_raw(),
+        )
     })?;
     Ok(AtomicCapabilities::from_bits_retain(flags))
 }

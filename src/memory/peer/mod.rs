@@ -6,9 +6,11 @@
 
 mod access;
 mod link;
+mod rdma;
 
 pub use access::PeerAccess;
 pub use link::{
     AtomicCapabilities, AtomicOperation, LinkProperties, atomic_capabilities, can_access,
-    link_properties,
+    host_atomic_capabilities, link_properties,
 };
+pub use rdma::{RdmaScope, flush_rdma_writes};

@@ -15,6 +15,7 @@
 //! # Ok::<(), cudamem::Error>(())
 //! ```
 
+mod limits;
 mod object;
 mod resource;
 mod resource_view;
@@ -22,6 +23,7 @@ mod sampled;
 mod sampling;
 mod surface;
 
+pub use limits::max_linear_width;
 pub(crate) use object::Parts;
 pub use resource::{Resource, Source};
 pub use resource_view::{ResourceView, ViewFormat};

@@ -123,6 +123,9 @@ impl Call<'_> {
             return self.capture_free(stream, address);
         }
         self.check_unsafe_call()?;
+        if let Some(outcome) = self.free_graph_allocation(address, stream) {
+            return outcome;
+        }
         let allocation = self.find_to_free(address)?;
         require(
             allocation.pool.is_some()

@@ -157,12 +157,11 @@ impl State {
         let (graph, last) = self.capture_position(stream)?;
         let after = std::mem::replace(last, vec![id]);
         let nodes = self.graphs.get(graph)?;
-        nodes.push(Node {
+        nodes.push(Node::new(
             id,
-            dependencies: positions_of(nodes, &after),
-            parameters,
-            operations: vec![operation],
-        });
+            positions_of(nodes, &after),
+            (parameters, vec![operation]),
+        ));
         Ok(())
     }
 

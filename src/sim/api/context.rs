@@ -19,6 +19,10 @@ pub(crate) struct Context {
     pub destroyed_blocking_work: Clock,
     /// The contexts whose memory its kernels may use.
     pub peers: BTreeSet<Id>,
+    /// Those of a created context.
+    pub flags: c_uint,
+    pub limits: BTreeMap<CUlimit, usize>,
+    pub cache_preference: CUfunc_cache,
 }
 
 impl State {
@@ -110,7 +114,7 @@ impl State {
         }
     }
 
-    fn is_primary(&self, id: Id) -> bool {
+    pub fn is_primary(&self, id: Id) -> bool {
         self.primary_contexts.values().any(|&primary| primary == id)
     }
 }
@@ -152,16 +156,32 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// Those who have retained the context still have to release it.
+    pub fn device_primary_ctx_reset(&mut self, device: CUdevice) -> Outcome {
+        let device = self.device(device)?;
+        let active = self.primary_contexts.get(&device).copied();
+        if let Some(id) = active.filter(|id| self.contexts.contains_key(id)) {
+            // A lost context is reset all the same.
+            let _ = self.wait_for_context(id);
+            let retains = self.contexts.get(&id).map_or(0, |context| context.retains);
+            self.close_context(id);
+            if retains > 0 {
+                self.open_context(id, device).retains = retains;
+            }
+        }
+        Ok(())
+    }
+
     pub fn ctx_create(
         &mut self,
         out: Pointer<CUcontext>,
         flags: c_uint,
         device: CUdevice,
     ) -> Outcome {
-        require(flags & !CU_CTX_FLAGS_MASK == 0)?;
+        self.check_context_flags(flags)?;
         let (device, id) = (self.device(device)?, self.new_id());
         out.write(handle(id))?;
-        self.open_context(id, device);
+        self.open_context(id, device).flags = flags;
         self.ctx_push_current(id)
     }
 

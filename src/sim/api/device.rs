@@ -85,4 +85,66 @@ impl Call<'_> {
         self.device(device)?;
         out.write(self.profile.memory)
     }
+
+    pub fn device_get_uuid(&mut self, out: Pointer<CUuuid>, device: CUdevice) -> Outcome {
+        let mut bytes = *b"Simulated GPU\0\0\0";
+        bytes[14..].copy_from_slice(&(self.device(device)? as u16).to_be_bytes());
+        out.write(CUuuid {
+            bytes: bytemuck::cast(bytes),
+        })
+    }
+
+    pub fn device_get_uuid_v2(&mut self, out: Pointer<CUuuid>, device: CUdevice) -> Outcome {
+        self.device_get_uuid(out, device)
+    }
+
+    /// As on Linux.
+    pub fn device_get_luid(&mut self, _luid: u64, _node_mask: u64, device: CUdevice) -> Outcome {
+        self.device(device).and(Err(CUDA_ERROR_NOT_SUPPORTED))
+    }
+
+    pub fn device_get_texture_1d_linear_max_width(
+        &mut self,
+        out: Pointer<usize>,
+        format: CUarray_format,
+        channels: c_uint,
+        device: CUdevice,
+    ) -> Outcome {
+        self.device(device)?;
+        super::array_shape::element_size(format, channels)?;
+        out.write(
+            self.profile
+                .hardware(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH) as usize,
+        )
+    }
+
+    /// As over PCIe, where no atomic operation of a device is one for the host.
+    pub fn device_get_host_atomic_capabilities(
+        &mut self,
+        out: Pointer<c_uint>,
+        operations: Pointer<CUatomicOperation>,
+        count: c_uint,
+        device: CUdevice,
+    ) -> Outcome {
+        self.device(device)?;
+        let operations = operations.read_many(count as usize)?;
+        require(count > 0 && operations.iter().all(|&one| one < CU_ATOMIC_OPERATION_MAX))?;
+        (0..operations.len()).try_for_each(|index| out.at(index).write(0))
+    }
+
+    pub fn flush_gpu_direct_rdma_writes(
+        &mut self,
+        target: CUflushGPUDirectRDMAWritesTarget,
+        scope: CUflushGPUDirectRDMAWritesScope,
+    ) -> Outcome {
+        self.current_context()?;
+        self.require_feature(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS)?;
+        let scopes = [
+            CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER,
+            CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES,
+        ];
+        require(
+            target == CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX && scopes.contains(&scope),
+        )
+    }
 }

@@ -26,7 +26,7 @@ impl Event {
     }
 }
 
-struct Record(Id);
+pub(super) struct Record(pub Id);
 
 impl Operation for Record {
     fn name(&self) -> &'static str {

@@ -145,6 +145,31 @@ impl State {
 }
 
 impl Call<'_> {
+    /// A free on a stream, if `address` is of an allocation that has outlived its launch.
+    pub(super) fn free_graph_allocation(&mut self, address: u64, stream: Id) -> Option<Outcome> {
+        let owned = self.graph_allocation(address).ok()?;
+        if !owned.is_outstanding() {
+            self.report(
+                FaultKind::DoubleFree,
+                format!("the graph memory at {address:#x} is not allocated"),
+            );
+            return Some(Err(CUDA_ERROR_INVALID_VALUE));
+        }
+        let freed = self.submit(stream, Arc::new(Free(owned.0.clone())));
+        drop(owned);
+        self.forget_unused_graph_memory();
+        Some(freed.map(drop))
+    }
+
+    pub(super) fn free_outstanding(&mut self, nodes: &[Node], stream: Id) -> Outcome {
+        nodes.iter().try_for_each(|node| match &node.parameters {
+            Parameters::Allocate(owned) if owned.is_outstanding() => self
+                .submit(stream, Arc::new(Free(owned.0.clone())))
+                .map(drop),
+            _ => Ok(()),
+        })
+    }
+
     pub fn graph_add_mem_alloc_node(
         &mut self,
         out: Pointer<CUgraphNode>,

@@ -1,5 +1,6 @@
 //! Adding the nodes of graphs, reading their parameters, and changing them.
 
+use super::KernelLaunch;
 use super::graph::{Node, Parameters};
 use crate::sim::prelude::*;
 
@@ -51,11 +52,35 @@ impl Node {
             }
             (_, new) => self.can_become(new),
         };
-        fits && self.dependencies == other.dependencies && names(self) == names(other)
+        let inner_fit = self.inner.len() == other.inner.len()
+            && (self.inner.iter().zip(&other.inner)).all(|(old, new)| can_update(old, new));
+        fits && inner_fit && self.dependencies == other.dependencies && names(self) == names(other)
+    }
+
+    pub(super) fn launch(&self) -> Option<&KernelLaunch> {
+        (&**self.operations.first()? as &dyn std::any::Any).downcast_ref()
+    }
+
+    /// A kernel keeps its attributes.
+    fn replace(&mut self, content: Content) {
+        let cluster = self.launch().map(|launch| launch.cluster);
+        (self.parameters, self.operations) = content;
+        if let Some((cluster, mut launch)) = cluster.zip(self.launch().cloned()) {
+            launch.cluster = cluster;
+            self.operations = vec![Arc::new(launch)];
+        }
     }
 }
 
-fn find(nodes: &mut [Node], id: Id) -> Option<&mut Node> {
+pub(super) fn can_update(old: &[Node], new: &[Node]) -> bool {
+    old.len() == new.len()
+        && old
+            .iter()
+            .zip(new)
+            .all(|(old, new)| old.can_be_updated_from(new))
+}
+
+pub(super) fn find(nodes: &mut [Node], id: Id) -> Option<&mut Node> {
     let position = nodes.binary_search_by_key(&id, |node| node.id).ok()?;
     Some(&mut nodes[position])
 }
@@ -86,12 +111,7 @@ impl State {
             dependencies.push(position);
         }
         out.write(handle(id))?;
-        nodes.push(Node {
-            id,
-            dependencies,
-            parameters,
-            operations,
-        });
+        nodes.push(Node::new(id, dependencies, (parameters, operations)));
         Ok(())
     }
 
@@ -101,21 +121,21 @@ impl State {
         }
     }
 
-    fn set_node(&mut self, node: Id, content: Content) -> Outcome {
+    pub(super) fn set_node(&mut self, node: Id, content: Content) -> Outcome {
         self.check_node_declared(&content.1);
         let node = self.node(node)?;
         require(std::mem::discriminant(&node.parameters) == std::mem::discriminant(&content.0))?;
-        (node.parameters, node.operations) = content;
+        node.replace(content);
         Ok(())
     }
 
-    fn update_node(&mut self, executable: Id, node: Id, content: Content) -> Outcome {
+    pub(super) fn update_node(&mut self, executable: Id, node: Id, content: Content) -> Outcome {
         self.check_node_declared(&content.1);
         self.node(node)?;
         let node = find(&mut self.graphs.executable(executable)?.nodes, node);
         let node = node.filter(|node| node.can_become(&content.0));
         let node = node.ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        (node.parameters, node.operations) = content;
+        node.replace(content);
         Ok(())
     }
 
@@ -163,6 +183,15 @@ impl State {
         let fill = self.prepare_fill(kept.dst, rows, value, self.current_context()?)?;
         let fill = fill.ok_or(CUDA_ERROR_INVALID_VALUE)?;
         Ok((Parameters::Fill(kept), vec![Arc::new(fill)]))
+    }
+
+    fn host_content(&mut self, parameters: Pointer<CUDA_HOST_NODE_PARAMS>) -> Outcome<Content> {
+        let kept = parameters.read()?;
+        let call = super::stream::HostFunction {
+            function: kept.fn_.ok_or(CUDA_ERROR_INVALID_VALUE)?,
+            data: kept.userData.expose_provenance() as u64,
+        };
+        Ok((Parameters::Host(Kept(kept)), vec![Arc::new(call)]))
     }
 
     fn batch_content(
@@ -239,6 +268,26 @@ impl Call<'_> {
         graph_add_batch_mem_op_node graph_batch_mem_op_node_get_params
         graph_batch_mem_op_node_set_params graph_exec_batch_mem_op_node_set_params,
         Parameters::Batch(kept) => CUDA_BATCH_MEM_OP_NODE_PARAMS { paramArray: kept.0.1.as_ptr().cast_mut(), ..kept.0.0 });
+    node_calls!(CUDA_HOST_NODE_PARAMS, host_content:
+        graph_add_host_node graph_host_node_get_params
+        graph_host_node_set_params graph_exec_host_node_set_params,
+        Parameters::Host(kept) => kept.0);
+
+    pub fn graph_kernel_node_set_attribute(
+        &mut self,
+        node: Id,
+        which: CUkernelNodeAttrID,
+        value: Pointer<CUkernelNodeAttrValue>,
+    ) -> Outcome {
+        let mut launch = self
+            .node(node)?
+            .launch()
+            .ok_or(CUDA_ERROR_INVALID_VALUE)?
+            .clone();
+        self.apply_launch_attribute(&mut launch, which, value.read()?)?;
+        self.node(node)?.operations = vec![Arc::new(launch)];
+        Ok(())
+    }
 
     pub fn graph_add_empty_node(
         &mut self,
@@ -250,23 +299,6 @@ impl Call<'_> {
         self.add_node(out, (graph, after, count), (Parameters::Empty, Vec::new()))
     }
 
-    pub fn graph_get_nodes(
-        &mut self,
-        graph: Id,
-        out: Pointer<CUgraphNode>,
-        count: Pointer<usize>,
-    ) -> Outcome {
-        let nodes = self.graphs.get(graph)?;
-        if out.is_null() {
-            return count.write(nodes.len());
-        }
-        let room = count.read()?;
-        for index in 0..room {
-            (out.at(index)).write(handle(nodes.get(index).map_or(0, |node| node.id)))?;
-        }
-        count.write(room.min(nodes.len()))
-    }
-
     /// Nodes are paired in the order in which they were added.
     pub fn graph_exec_update(
         &mut self,
@@ -275,7 +307,7 @@ impl Call<'_> {
         culprit: Pointer<CUgraphNode>,
         result: Pointer<CUgraphExecUpdateResult>,
     ) -> Outcome {
-        let new = self.graphs.get(graph)?.clone();
+        let new = self.snapshot(graph)?;
         let old = &mut self.graphs.executable(executable)?.nodes;
         let misfit = (old.iter().zip(&new)).find(|(old, new)| !old.can_be_updated_from(new));
         culprit.write(handle(misfit.map_or(0, |(_, new)| new.id)))?;
@@ -289,7 +321,11 @@ impl Call<'_> {
             return Err(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
         }
         for (old, new) in old.iter_mut().zip(new) {
-            *old = Node { id: old.id, ..new };
+            *old = Node {
+                id: old.id,
+                is_enabled: old.is_enabled,
+                ..new
+            };
         }
         Ok(())
     }

@@ -120,7 +120,25 @@ impl Call<'_> {
         out.cast().write(Exported::encode(allocation, 0)?)
     }
 
+    /// The first form of the call opens an allocation only once.
     pub fn ipc_open_mem_handle(
+        &mut self,
+        out: Pointer<CUdeviceptr>,
+        raw: CUipcMemHandle,
+        flags: c_uint,
+    ) -> Outcome {
+        self.ipc_open_mem_handle_v2(out, raw, flags)?;
+        let allocation = self.find_to_free(out.read()?)?;
+        match self.imports.get_mut(&allocation.id) {
+            Some(import) if import.opens > 1 => {
+                import.opens -= 1;
+                Err(CUDA_ERROR_ALREADY_MAPPED)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn ipc_open_mem_handle_v2(
         &mut self,
         out: Pointer<CUdeviceptr>,
         raw: CUipcMemHandle,

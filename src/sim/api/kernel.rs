@@ -5,12 +5,18 @@ use crate::sim::{Launch, declared::Declared, prelude::*};
 pub(crate) struct Kernel {
     pub module: Id,
     pub name: String,
+    pub terminated_name: String,
     /// The size of each.
     pub parameters: Vec<usize>,
-    pub shared_memory_limit: c_int,
+    /// Those that have been set.
+    pub attributes: BTreeMap<CUfunction_attribute, c_int>,
 }
 
+#[derive(Clone)]
 pub(crate) struct KernelLaunch {
+    function: Id,
+    shared_memory: c_uint,
+    pub cluster: [u32; 3],
     pub module: Id,
     pub name: String,
     pub grid: [u32; 3],
@@ -50,7 +56,7 @@ impl Operation for KernelLaunch {
 
 impl State {
     /// A kernel whose context is usable.
-    fn kernel(&self, id: Id) -> Outcome<&Kernel> {
+    pub(super) fn kernel(&self, id: Id) -> Outcome<&Kernel> {
         let kernel = self.functions.get(&id).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
         self.module(kernel.module).map(|_| kernel)
     }
@@ -70,12 +76,19 @@ impl State {
             require((1..=limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis)).contains(&blocks))?;
             require((1..=limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis)).contains(&threads))?;
         }
-        require(block.iter().product::<u32>() <= limit(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK))?;
-        require(shared_memory <= kernel.shared_memory_limit as c_uint)?;
+        let own = |attribute| {
+            self.kernel_attribute(function, attribute)
+                .map(|value| value as u32)
+        };
+        require(block.iter().product::<u32>() <= own(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?)?;
+        require(shared_memory <= own(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?)?;
         let sizes = kernel.parameters.iter().enumerate();
         let arguments =
             sizes.map(|(index, &size)| arguments.at(index).follow()?.cast().read_many(size));
         let launch = KernelLaunch {
+            function,
+            shared_memory,
+            cluster: [1; 3],
             module: kernel.module,
             name: kernel.name.clone(),
             grid,
@@ -92,6 +105,79 @@ impl State {
             return Err(CUDA_ERROR_NOT_FOUND);
         }
         Ok(launch)
+    }
+
+    fn stream_for_kernel(&mut self, stream: Id, function: Id) -> Outcome<Id> {
+        let stream = self.stream_for_launch(stream)?;
+        match self.module(self.kernel(function)?.module)?.context == self.context_of(stream)? {
+            true => Ok(stream),
+            false => Err(CUDA_ERROR_INVALID_HANDLE),
+        }
+    }
+
+    fn check_resident(&self, launch: &KernelLaunch) -> Outcome {
+        let threads = launch.block.iter().product::<u32>() as c_int;
+        let each = self.resident_blocks(launch.function, threads, launch.shared_memory as usize)?;
+        let room = each
+            * self
+                .profile
+                .hardware(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+        let fits = launch.grid.into_iter().map(u64::from).product::<u64>() <= room as u64;
+        fits.then_some(())
+            .ok_or(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
+    }
+
+    pub(super) fn check_window(&self, window: CUaccessPolicyWindow) -> Outcome {
+        require(
+            window.num_bytes
+                <= self
+                    .profile
+                    .hardware(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE)
+                    as usize,
+        )?;
+        require(
+            (0.0..=1.0).contains(&window.hitRatio)
+                && window.missProp != CU_ACCESS_PROPERTY_PERSISTING,
+        )
+    }
+
+    pub(super) fn apply_launch_attribute(
+        &self,
+        launch: &mut KernelLaunch,
+        id: CUlaunchAttributeID,
+        value: CUlaunchAttributeValue,
+    ) -> Outcome {
+        // SAFETY: each arm reads the member that its id names.
+        unsafe {
+            match id {
+                CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW => {
+                    self.check_window(value.accessPolicyWindow)
+                }
+                CU_LAUNCH_ATTRIBUTE_COOPERATIVE if value.cooperative != 0 => {
+                    self.check_resident(launch)
+                }
+                CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+                | CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => Ok(()),
+                CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {
+                    launch.cluster = [value.clusterDim.x, value.clusterDim.y, value.clusterDim.z];
+                    self.check_cluster(launch)
+                }
+                _ => Err(CUDA_ERROR_INVALID_VALUE),
+            }
+        }
+    }
+
+    fn check_cluster(&self, launch: &KernelLaunch) -> Outcome {
+        self.require_feature(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)?;
+        let most = 8
+            << self.kernel_attribute(
+                launch.function,
+                CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+            )?;
+        let divides =
+            (launch.grid.iter().zip(launch.cluster)).all(|(all, part)| all.is_multiple_of(part));
+        let fits = divides && launch.cluster.into_iter().map(u64::from).product::<u64>() <= most;
+        fits.then_some(()).ok_or(CUDA_ERROR_INVALID_CLUSTER_SIZE)
     }
 }
 
@@ -111,10 +197,7 @@ impl Call<'_> {
         arguments: Pointer<*mut c_void>,
         packed_arguments: u64,
     ) -> Outcome {
-        let stream = self.stream_for_launch(stream)?;
-        if self.module(self.kernel(function)?.module)?.context != self.context_of(stream)? {
-            return Err(CUDA_ERROR_INVALID_HANDLE);
-        }
+        let stream = self.stream_for_kernel(stream, function)?;
         if packed_arguments != 0 {
             return Err(CUDA_ERROR_NOT_SUPPORTED);
         }
@@ -123,50 +206,51 @@ impl Call<'_> {
         self.submit(stream, Arc::new(launch)).map(drop)
     }
 
-    pub fn func_set_attribute(
+    #[allow(clippy::too_many_arguments)]
+    pub fn launch_cooperative_kernel(
         &mut self,
         function: Id,
-        attribute: CUfunction_attribute,
-        value: c_int,
+        grid_x: c_uint,
+        grid_y: c_uint,
+        grid_z: c_uint,
+        block_x: c_uint,
+        block_y: c_uint,
+        block_z: c_uint,
+        shared_memory: c_uint,
+        stream: Id,
+        arguments: Pointer<*mut c_void>,
     ) -> Outcome {
-        self.kernel(function)?;
-        match attribute {
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
-                let most = self
-                    .profile
-                    .hardware(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-                require((0..=most).contains(&value))?;
-                self.functions
-                    .entry(function)
-                    .and_modify(|kernel| kernel.shared_memory_limit = value);
-                Ok(())
-            }
-            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
-                require((-1..=100).contains(&value))
-            }
-            _ => Err(CUDA_ERROR_INVALID_VALUE),
-        }
+        let stream = self.stream_for_kernel(stream, function)?;
+        let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+        let launch = self.prepare_launch(function, grid, block, shared_memory, arguments)?;
+        self.check_resident(&launch)?;
+        self.submit(stream, Arc::new(launch)).map(drop)
     }
 
-    /// A closure has no registers to run out of, so only the device's limit on threads counts.
-    pub fn occupancy_max_potential_block_size(
+    /// A dependent launch runs after the one before, as any other does.
+    pub fn launch_kernel_ex(
         &mut self,
-        grid: Pointer<c_int>,
-        block: Pointer<c_int>,
+        configuration: Pointer<CUlaunchConfig>,
         function: Id,
-        _shared_memory_for: CUoccupancyB2DSize,
-        _shared_memory: usize,
-        limit: c_int,
+        arguments: Pointer<*mut c_void>,
+        packed_arguments: u64,
     ) -> Outcome {
-        self.current_context()?;
-        self.kernel(function)?;
-        require(limit >= 0)?;
-        let hardware = |attribute| self.profile.hardware(attribute);
-        let most = hardware(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-        let threads = if limit == 0 { most } else { limit.min(most) };
-        let resident = (hardware(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / threads)
-            .min(hardware(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR));
-        grid.write(resident * hardware(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT))?;
-        block.write(threads)
+        let it = configuration.read()?;
+        let stream = self.stream_for_kernel(it.hStream.addr() as Id, function)?;
+        if packed_arguments != 0 {
+            return Err(CUDA_ERROR_NOT_SUPPORTED);
+        }
+        let (grid, block) = (
+            [it.gridDimX, it.gridDimY, it.gridDimZ],
+            [it.blockDimX, it.blockDimY, it.blockDimZ],
+        );
+        let mut launch =
+            self.prepare_launch(function, grid, block, it.sharedMemBytes, arguments)?;
+        // SAFETY: the C contract makes the structure's list readable.
+        let attributes: Pointer<_> = unsafe { crate::sim::argument::Argument::from_raw(it.attrs) };
+        for attribute in attributes.read_many(it.numAttrs as usize)? {
+            self.apply_launch_attribute(&mut launch, attribute.id, attribute.value)?;
+        }
+        self.submit(stream, Arc::new(launch)).map(drop)
     }
 }

@@ -1,50 +1,53 @@
 //! Modules.
 
 use super::Kernel;
-use crate::sim::{prelude::*, ptx};
+use super::link::{LINKED, Logs};
+use crate::sim::prelude::*;
+use crate::sim::ptx::{self, Declarations};
 use std::collections::btree_map::Entry;
 
 /// How a cubin and a fat binary start.
-const BINARY_SIGNATURES: [[u8; 4]; 2] = [*b"\x7fELF", [0x50, 0xED, 0x55, 0xBA]];
+const BINARY_SIGNATURES: [&[u8]; 2] = [b"\x7fELF", &[0x50, 0xED, 0x55, 0xBA]];
+
+/// None for a binary, which is not read.
+pub(super) type Code = Option<Arc<Declarations>>;
 
 pub(crate) struct Module {
     pub context: Id,
-    /// The sizes of each kernel's parameters; `None` for a binary, which is not read.
-    entries: Option<BTreeMap<String, Vec<usize>>>,
+    pub library: Option<Id>,
+    pub(super) code: Code,
     variables: BTreeMap<String, Arc<Allocation>>,
     functions: BTreeMap<String, Id>,
 }
 
-/// Stops at the first byte that differs, as a text may be shorter than a signature.
-fn is_binary(image: Pointer<u8>) -> bool {
-    BINARY_SIGNATURES
-        .iter()
-        .any(|signature| (0..4).all(|index| image.at(index).read() == Ok(signature[index])))
+/// The PTX of an image, which a cubin of the simulator's linker holds too. None for another binary.
+pub(super) fn text_of(image: Pointer<u8>) -> Outcome<Option<String>> {
+    // It stops at the first byte that differs, as a text may be shorter than a signature.
+    let starts_with = |signature: &[u8]| {
+        (signature.iter().enumerate()).all(|(index, &byte)| image.at(index).read() == Ok(byte))
+    };
+    match () {
+        () if starts_with(LINKED) => image.at(LINKED.len()).cast().read_text().map(Some),
+        () if BINARY_SIGNATURES.into_iter().any(starts_with) => Ok(None),
+        () => image.cast().read_text().map(Some),
+    }
 }
 
-fn write_error_log(
-    message: &str,
-    options: &[CUjit_option],
-    values: Pointer<*mut c_void>,
-) -> Outcome {
-    let value = |option| {
-        options
-            .iter()
-            .position(|&other| other == option)
-            .map(|index| values.at(index))
+pub(super) fn text_of_file(path: Pointer<c_char>) -> Outcome<Option<String>> {
+    let mut bytes = std::fs::read(path.read_text()?).map_err(|_| CUDA_ERROR_FILE_NOT_FOUND)?;
+    bytes.push(0);
+    // SAFETY: the bytes end with a zero, and are only read.
+    text_of(unsafe { crate::sim::argument::Argument::from_raw(bytes.as_ptr()) })
+}
+
+pub(super) fn compile(text: Option<String>, logs: &Logs) -> Outcome<Code> {
+    let whole = |code: Declarations| match code.unresolved() {
+        Some(name) => Err(format!("unresolved extern function `{name}`")),
+        None => Ok(Arc::new(code)),
     };
-    if let (Some(buffer), Some(size)) = (
-        value(CU_JIT_ERROR_LOG_BUFFER),
-        value(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES),
-    ) {
-        let capacity = size.read()?.addr() as c_uint as usize;
-        let written = buffer
-            .follow()?
-            .cast()
-            .write_text(&format!("error: {message}"), capacity)?;
-        size.write(handle(written as u64))?;
-    }
-    Ok(())
+    let code = text.map(|text| ptx::parse(&text).and_then(whole));
+    code.transpose()
+        .map_err(|message| logs.fail(&message, CUDA_ERROR_INVALID_PTX))
 }
 
 impl State {
@@ -54,15 +57,18 @@ impl State {
     }
 
     pub fn variable(&self, module: Id, name: &str) -> Outcome<Arc<Allocation>> {
-        self.module(module)?
-            .variables
-            .get(name)
-            .cloned()
-            .ok_or(CUDA_ERROR_NOT_FOUND)
+        let module = self.module(module)?;
+        let managed = || self.libraries.get(&module.library?)?.managed.get(name);
+        (module.variables.get(name).or_else(managed).cloned()).ok_or(CUDA_ERROR_NOT_FOUND)
     }
 
-    fn define(&mut self, variable: &ptx::Variable, context: Id) -> Outcome<Arc<Allocation>> {
-        let allocation = self.allocate(Kind::Variable, variable.bytes.max(1), context)?;
+    pub(super) fn define(
+        &mut self,
+        variable: &ptx::Variable,
+        kind: Kind,
+        context: Id,
+    ) -> Outcome<Arc<Allocation>> {
+        let allocation = self.allocate(kind, variable.bytes.max(1), context)?;
         allocation.backing.fill(allocation.extent(), [0; 4]);
         let start = Region::whole(allocation.clone()).slice(0..variable.initial.len());
         // SAFETY: the slice is no longer than the initial bytes.
@@ -71,18 +77,86 @@ impl State {
     }
 
     /// A kernel of a binary takes its parameters from loaded PTX that has a kernel of that name.
-    fn parameters(&self, module: &Module, name: &str) -> Option<Vec<usize>> {
-        let declared = |module: &Module| module.entries.as_ref()?.get(name).cloned();
-        if module.entries.is_some() {
-            return declared(module);
+    pub(super) fn parameters(&self, code: &Code, name: &str) -> Option<Vec<usize>> {
+        let declared = |code: &Code| code.as_ref()?.entries.get(name).cloned();
+        if code.is_some() {
+            return declared(code);
         }
-        self.kernels
-            .contains_key(name)
-            .then(|| self.modules.values().find_map(declared).unwrap_or_default())
+        let elsewhere = || {
+            self.modules
+                .values()
+                .find_map(|module| declared(&module.code))
+        };
+        (self.kernels.contains_key(name)).then(|| elsewhere().unwrap_or_default())
+    }
+
+    pub(super) fn function(&mut self, module: Id, name: &str) -> Outcome<Id> {
+        let parameters = self.parameters(&self.module(module)?.code, name);
+        let (parameters, fresh) = (parameters.ok_or(CUDA_ERROR_NOT_FOUND)?, self.new_id());
+        let own = self
+            .modules
+            .get_mut(&module)
+            .ok_or(CUDA_ERROR_INVALID_HANDLE)?;
+        let id = *own.functions.entry(name.to_owned()).or_insert(fresh);
+        self.functions.entry(id).or_insert_with(|| Kernel {
+            module,
+            name: name.to_owned(),
+            terminated_name: format!("{name}\0"),
+            parameters,
+            attributes: BTreeMap::new(),
+        });
+        Ok(id)
+    }
+
+    fn kernel_names(&self, module: Id) -> Outcome<Vec<String>> {
+        let code = self.module(module)?.code.iter();
+        Ok(code.flat_map(|code| code.entries.keys().cloned()).collect())
+    }
+
+    pub(super) fn remove_module(&mut self, id: Id) {
+        if let Some(module) = self.modules.remove(&id) {
+            (module.variables.values()).for_each(|variable| self.release(variable));
+            (module.functions.values()).for_each(|function| _ = self.functions.remove(function));
+        }
     }
 }
 
+/// Either may be null, but not both.
+pub(super) fn describe(
+    variable: &Allocation,
+    address: Pointer<CUdeviceptr>,
+    bytes: Pointer<usize>,
+) -> Outcome {
+    (address.write(variable.address)).or(bytes.write(variable.bytes))
+}
+
 impl Call<'_> {
+    /// Loads into the current context. A library has its managed variables itself.
+    pub(super) fn load(&mut self, code: Code, library: Option<Id>) -> Outcome<Id> {
+        let (context, mut variables) = (self.current_context()?, BTreeMap::new());
+        self.wait_for_context(context)?;
+        let all = code.iter().flat_map(|code| &code.variables);
+        let defined =
+            (all.filter(|it| !it.is_managed || library.is_none())).try_for_each(|variable| {
+                if let Entry::Vacant(entry) = variables.entry(variable.name.clone()) {
+                    entry.insert(self.define(variable, Kind::Variable, context)?);
+                }
+                Ok(())
+            });
+        let (id, functions) = (self.new_id(), BTreeMap::new());
+        self.modules.insert(
+            id,
+            Module {
+                context,
+                library,
+                code,
+                variables,
+                functions,
+            },
+        );
+        defined.map(|()| id).inspect_err(|_| self.remove_module(id))
+    }
+
     pub fn module_load_data_ex(
         &mut self,
         out: Pointer<CUmodule>,
@@ -91,54 +165,27 @@ impl Call<'_> {
         options: Pointer<CUjit_option>,
         values: Pointer<*mut c_void>,
     ) -> Outcome {
-        let context = self.current_context()?;
-        out.check()?;
-        let options = options.read_many(option_count as usize)?;
-        let mut module = Module {
-            context,
-            entries: None,
-            variables: BTreeMap::new(),
-            functions: BTreeMap::new(),
-        };
-        let mut variables = Vec::new();
-        if !is_binary(image.cast()) {
-            let declarations = ptx::parse(&image.cast().read_text()?).map_err(|message| {
-                // A log without room does not change what is wrong.
-                let _ = write_error_log(&message, &options, values);
-                CUDA_ERROR_INVALID_PTX
-            })?;
-            (module.entries, variables) = (Some(declarations.entries), declarations.variables);
-        }
-        self.wait_for_context(context)?;
-        let defined = variables.into_iter().try_for_each(|variable| {
-            if let Entry::Vacant(entry) = module.variables.entry(variable.name.clone()) {
-                entry.insert(self.define(&variable, context)?);
-            }
-            Ok(())
-        });
-        if defined.is_err() {
-            module
-                .variables
-                .values()
-                .for_each(|variable| self.release(variable));
-            return defined;
-        }
-        let id = self.new_id();
-        self.modules.insert(id, module);
-        out.write(handle(id))
+        self.current_context().and(out.check())?;
+        let code = compile(
+            text_of(image.cast())?,
+            &Logs::among(option_count, options, values)?,
+        )?;
+        out.write(handle(self.load(code, None)?))
+    }
+
+    pub fn module_load(&mut self, out: Pointer<CUmodule>, path: Pointer<c_char>) -> Outcome {
+        self.current_context().and(out.check())?;
+        let code = compile(text_of_file(path)?, &Logs::default())?;
+        out.write(handle(self.load(code, None)?))
     }
 
     pub fn module_unload(&mut self, id: Id) -> Outcome {
-        let context = self.module(id)?.context;
-        self.wait_for_context(context)?;
-        let module = self.modules.remove(&id).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
-        module
-            .variables
-            .values()
-            .for_each(|variable| self.release(variable));
-        for function in module.functions.values() {
-            self.functions.remove(function);
+        let module = self.module(id)?;
+        if module.library.is_some() {
+            return Err(CUDA_ERROR_NOT_PERMITTED);
         }
+        self.wait_for_context(module.context)?;
+        self.remove_module(id);
         Ok(())
     }
 
@@ -148,26 +195,27 @@ impl Call<'_> {
         module: Id,
         name: Pointer<c_char>,
     ) -> Outcome {
-        let name = name.read_text()?;
-        let parameters = self
-            .parameters(self.module(module)?, &name)
-            .ok_or(CUDA_ERROR_NOT_FOUND)?;
-        let fresh = self.new_id();
-        let own = self
-            .modules
-            .get_mut(&module)
-            .ok_or(CUDA_ERROR_INVALID_HANDLE)?;
-        let id = *own.functions.entry(name.clone()).or_insert(fresh);
-        let shared_memory_limit = self
-            .profile
-            .hardware(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
-        self.functions.entry(id).or_insert(Kernel {
-            module,
-            name,
-            parameters,
-            shared_memory_limit,
-        });
-        out.write(handle(id))
+        out.write(handle(self.function(module, &name.read_text()?)?))
+    }
+
+    pub fn module_get_function_count(&mut self, out: Pointer<c_uint>, module: Id) -> Outcome {
+        out.write(self.kernel_names(module)?.len() as c_uint)
+    }
+
+    pub fn module_enumerate_functions(
+        &mut self,
+        out: Pointer<CUfunction>,
+        room: c_uint,
+        module: Id,
+    ) -> Outcome {
+        let mut names = self
+            .kernel_names(module)?
+            .into_iter()
+            .take(room as usize)
+            .enumerate();
+        names.try_for_each(|(index, name)| {
+            out.at(index).write(handle(self.function(module, &name)?))
+        })
     }
 
     pub fn module_get_global(
@@ -177,10 +225,13 @@ impl Call<'_> {
         module: Id,
         name: Pointer<c_char>,
     ) -> Outcome {
-        let variable = self.variable(module, &name.read_text()?)?;
-        // Either may be null, but not both.
-        address
-            .write(variable.address)
-            .or(bytes.write(variable.bytes))
+        describe(&*self.variable(module, &name.read_text()?)?, address, bytes)
+    }
+
+    pub fn module_get_loading_mode(&mut self, out: Pointer<CUmoduleLoadingMode>) -> Outcome {
+        out.write(match self.profile.version {
+            ..12_020 => CU_MODULE_EAGER_LOADING,
+            _ => CU_MODULE_LAZY_LOADING,
+        })
     }
 }

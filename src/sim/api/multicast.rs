@@ -14,7 +14,7 @@ pub(crate) struct Team {
 }
 
 pub(super) struct Bound {
-    region: Region,
+    pub(super) region: Region,
     /// Unless it is pool memory.
     pub(super) physicals: Vec<Arc<Physical>>,
 }
@@ -92,7 +92,7 @@ impl State {
         Ok(())
     }
 
-    fn part_of_memory(
+    pub(super) fn part_of_memory(
         &mut self,
         handle: Id,
         start: usize,
@@ -111,7 +111,7 @@ impl State {
         })
     }
 
-    fn part_at(&mut self, address: u64, bytes: usize, flags: u64) -> Outcome<Bound> {
+    pub(super) fn part_at(&mut self, address: u64, bytes: usize, flags: u64) -> Outcome<Bound> {
         require(flags == 0 && bytes > 0 && address.is_multiple_of(GRANULARITY as u64))?;
         let region = self.region(address, bytes, "a multicast binding")?;
         require(region.allocation().reservation.is_some() || region.allocation().pool.is_some())?;

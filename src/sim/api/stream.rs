@@ -80,9 +80,9 @@ impl State {
     }
 }
 
-struct HostFunction {
-    function: unsafe extern "C" fn(*mut c_void),
-    data: u64,
+pub(super) struct HostFunction {
+    pub function: unsafe extern "C" fn(*mut c_void),
+    pub data: u64,
 }
 
 impl Operation for HostFunction {
@@ -169,6 +169,85 @@ impl Call<'_> {
     pub fn stream_get_ctx(&mut self, stream: Id, out: Pointer<CUcontext>) -> Outcome {
         let stream = self.stream(stream)?;
         out.write(handle(self.context_of(stream)?))
+    }
+
+    /// There are no green contexts.
+    pub fn stream_get_ctx_v2(
+        &mut self,
+        stream: Id,
+        out: Pointer<CUcontext>,
+        green: Pointer<CUgreenCtx>,
+    ) -> Outcome {
+        self.stream_get_ctx(stream, out)
+            .and_then(|()| green.write(handle(0)))
+    }
+
+    pub fn stream_get_flags(&mut self, stream: Id, out: Pointer<c_uint>) -> Outcome {
+        let stream = self.stream(stream)?;
+        let context = self.context(self.context_of(stream)?)?;
+        let is_blocking =
+            stream == context.legacy_stream || context.blocking_streams.contains(&stream);
+        out.write(if is_blocking {
+            CU_STREAM_DEFAULT
+        } else {
+            CU_STREAM_NON_BLOCKING
+        })
+    }
+
+    pub fn stream_get_attribute(
+        &mut self,
+        stream: Id,
+        which: CUstreamAttrID,
+        out: Pointer<CUstreamAttrValue>,
+    ) -> Outcome {
+        let stream = self.stream(stream)?;
+        match (self.streams.get(stream)?.attributes.get(&which), which) {
+            (Some(&bytes), _) => out.cast().write(bytes),
+            (None, CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY) => {
+                out.cast().write(CU_SYNC_POLICY_AUTO)
+            }
+            (None, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW) => {
+                out.write(CUstreamAttrValue::default())
+            }
+            _ => Err(CUDA_ERROR_INVALID_VALUE),
+        }
+    }
+
+    pub fn stream_set_attribute(
+        &mut self,
+        stream: Id,
+        which: CUstreamAttrID,
+        value: Pointer<CUstreamAttrValue>,
+    ) -> Outcome {
+        let (stream, mut bytes) = (self.stream(stream)?, [0; 64]);
+        // The rest of the caller's union may be uninitialised.
+        let length = match which {
+            CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => {
+                require(
+                    (CU_SYNC_POLICY_AUTO..=CU_SYNC_POLICY_BLOCKING_SYNC)
+                        .contains(&value.cast().read()?),
+                )?;
+                size_of::<CUsynchronizationPolicy>()
+            }
+            CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW => {
+                self.check_window(value.cast().read()?)?;
+                std::mem::offset_of!(CUaccessPolicyWindow, missProp) + size_of::<CUaccessProperty>()
+            }
+            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        };
+        bytes[..length].copy_from_slice(&value.cast().read_many(length)?);
+        self.streams
+            .get_mut(stream)?
+            .attributes
+            .insert(which, bytes);
+        Ok(())
+    }
+
+    pub fn stream_copy_attributes(&mut self, to: Id, from: Id) -> Outcome {
+        let (to, from) = (self.stream(to)?, self.stream(from)?);
+        require(self.context_of(to)? == self.context_of(from)?)?;
+        self.streams.get_mut(to)?.attributes = self.streams.get(from)?.attributes.clone();
+        Ok(())
     }
 
     pub fn stream_query(&mut self, stream: Id) -> Outcome {

@@ -16,6 +16,8 @@ pub(crate) struct Queued {
 pub(crate) struct Stream {
     pub context: Id,
     pub priority: c_int,
+    /// The bytes of those that have been set.
+    pub attributes: BTreeMap<CUstreamAttrID, [u8; 64]>,
     /// False for the legacy and per-thread streams, and once destroyed.
     pub has_handle: bool,
     pub clock: Clock,

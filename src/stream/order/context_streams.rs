@@ -65,11 +65,13 @@ impl ContextStreams {
     }
 
     pub(crate) fn create_stream(&self, priority: i32) -> Result<CUstream> {
+        self.create_stream_with(sys::CU_STREAM_NON_BLOCKING, priority)
+    }
+
+    pub(crate) fn create_stream_with(&self, flags: u32, priority: i32) -> Result<CUstream> {
         self.native().call(|driver| {
             // SAFETY: the call writes one handle.
-            output(|raw| unsafe {
-                driver.stream_create_with_priority(raw, sys::CU_STREAM_NON_BLOCKING, priority)
-            })
+            output(|raw| unsafe { driver.stream_create_with_priority(raw, flags, priority) })
         })
     }
 

@@ -219,6 +219,36 @@ impl RawStream {
         native.call(|driver| unsafe { driver.ctx_record_event(native.as_raw(), event) })
     }
 
+    /// Fails for a stream of another context, whose work no wait for this one would cover. Those waits
+    /// do cover the green contexts of a primary one.
+    pub(crate) fn check_context(&self, native: &Native) -> Result<()> {
+        let found = self.call(native, |driver, stream| {
+            // SAFETY: the stream is alive, and the call writes one handle.
+            output(|found| unsafe { driver.stream_get_ctx(stream, found) })
+        })?;
+        if found == native.as_raw() {
+            return Ok(());
+        }
+        if !native.driver.has(Function::stream_get_ctx_v2) {
+            return Err(Error::invalid(
+                "the stream belongs to another device or context; pass one of this context (a green \
+                 context's stream needs CUDA 12.5)",
+            ));
+        }
+        let parent = self.call(native, |driver, stream| {
+            // SAFETY: the stream is alive, and the call writes two handles.
+            output(|parent| unsafe {
+                driver.stream_get_ctx_v2(stream, parent, &mut std::ptr::null_mut())
+            })
+        })?;
+        if parent != native.as_raw() {
+            return Err(Error::invalid(
+                "the stream belongs to another device or context; pass one of this context",
+            ));
+        }
+        Ok(())
+    }
+
     pub(crate) fn check_thread(&self) -> Result<()> {
         match self.mode {
             Mode::PerThread(thread) if thread != std::thread::current().id() => Err(Error::new(
