@@ -9,16 +9,17 @@ fn main() -> cudamem::Result<()> {
     use cudamem::{Capabilities, Driver};
     use cudamem::{Event, EventFlags};
     use support::child::{self, Child};
-    use support::kernels::Kernels;
+    use support::tuning;
 
     let gpu = Driver::from_env()?.device(0)?;
     if support::lacks(&gpu, Capabilities::POOL_SHARING_FD | Capabilities::IPC) {
         return Ok(());
     }
-    const BATCHES: u8 = 3;
+    const BATCHES: u32 = 3;
     let stream = gpu.stream()?;
     if let Some(parent) = child::parent() {
-        let kernels = Kernels::load(&gpu)?;
+        let kernel = tuning::load(&gpu, "add_table")?;
+        let shape = tuning::resident_grid(&kernel, 128)?;
         // SAFETY: the parent exported a device pool.
         let pool: ImportedPool = unsafe { ImportedPool::import_fd(&gpu, parent.receive_fd()) }?;
         // SAFETY: the parent keeps its event until we have ended.
@@ -27,10 +28,10 @@ fn main() -> cudamem::Result<()> {
         for _ in 0..BATCHES {
             let handle = PointerHandle::from_bytes(&parent.receive())?;
             // SAFETY: the event follows the allocation, and the parent frees it after our signal.
-            let mut batch = unsafe { pool.import_pointer::<f32>(&handle) }?;
+            let mut batch = unsafe { pool.import_pointer::<u32>(&handle) }?;
             stream.wait_event(&ready)?;
             let (input, output) = batch.view_mut().split_at(256);
-            kernels.scale(&stream, output, input, 10.0)?;
+            tuning::add_table(&stream, (&kernel, shape), output, input)?;
             batch.close()?;
             parent.signal();
         }
@@ -44,14 +45,14 @@ fn main() -> cudamem::Result<()> {
     let ready = Event::with_flags(&gpu, EventFlags::INTERPROCESS)?;
     child.send_fd(pool.export_fd()?);
     child.send(&ipc::export_event(&ready)?.to_bytes());
-    for value in (1..=BATCHES).map(f32::from) {
-        let mut batch = pool.alloc::<f32>(&stream, 512)?;
-        stream.fill(batch.slice_mut(..256), value)?;
+    for value in 1..=BATCHES {
+        let mut batch = pool.alloc::<u32>(&stream, 512)?;
+        stream.fill(&mut batch, value)?;
         ready.record(&stream)?;
         child.send(&pool.export_pointer(&mut batch)?.to_bytes());
         child.wait();
-        assert_eq!(stream.to_vec(batch.slice(256..))?, [value * 10.0; 256]);
-        println!("a batch of {value} came back as {}", value * 10.0);
+        assert_eq!(stream.to_vec(batch.slice(256..))?, [2 * value; 256]);
+        println!("a batch of {value} came back as {}", 2 * value);
     }
     child.finish();
     Ok(())

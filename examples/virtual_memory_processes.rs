@@ -1,4 +1,4 @@
-//! Lets worker processes each fill their part of memory that this process allocated.
+//! Lets worker processes each run a kernel on their part of memory that this process allocated.
 
 mod support;
 
@@ -10,6 +10,8 @@ use cudamem::memory::virtual_memory::{Mapping, PhysicalMemory, PhysicalOptions, 
 use cudamem::{Capabilities, Driver, Result};
 #[cfg(unix)]
 use support::child::{self, Channel, Child};
+#[cfg(unix)]
+use {cudamem::memory::device, support::tuning};
 
 #[cfg(unix)]
 const WORKERS: usize = 2;
@@ -22,9 +24,17 @@ fn work(device: &Device, parent: &Channel) -> Result<()> {
     let memory = unsafe { PhysicalMemory::import_fd(device, fd, bytes) }?;
     let mut mapping: Mapping<u32> = Reservation::new(device, bytes)?.map(0, &memory)?;
     let (stream, len) = (device.stream()?, mapping.len() / WORKERS);
-    stream.fill(
-        mapping.slice_mut(rank * len..(rank + 1) * len),
-        100 + rank as u32,
+    let mut part = mapping.slice_mut(rank * len..(rank + 1) * len);
+    stream.fill(part.reborrow(), 100)?;
+    let (kernel, own) = (
+        tuning::load(device, "add_table")?,
+        device::from_slice(device, &[rank as u32])?,
+    );
+    tuning::add_table(
+        &stream,
+        (&kernel, tuning::resident_grid(&kernel, 128)?),
+        part,
+        &own,
     )?;
     stream.synchronize()
 }

@@ -5,12 +5,16 @@ pub mod broadcast;
 #[cfg(unix)]
 pub mod child;
 pub mod executor;
+pub mod fabric;
 pub mod file_checks;
 pub mod imaging;
 pub mod kernels;
 pub mod least_limit;
+pub mod pieces;
+pub mod scratch;
 #[cfg(target_os = "linux")]
 pub mod semaphore;
+pub mod tuning;
 pub mod usage_chart;
 
 use cudamem::{Capabilities, Device};

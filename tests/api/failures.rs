@@ -1,6 +1,6 @@
 //! Makes the driver calls of each example fail, one in each run.
 //!
-//! By default that is the last call of each memory function. With `CUDAMEM_SWEEP=full` it is every
+//! By default that is the last call of each function of the inventory. With `CUDAMEM_SWEEP=full` it is every
 //! call of every function, up to about 256 of each, and `CUDAMEM_SWEEP=NAME` does that for one example.
 
 use crate::project::{check_all, ensure, in_project};

@@ -97,7 +97,8 @@ fn each_item_is_public() {
 #[test]
 fn each_item_has_its_call_as_an_alias() {
     in_project(|project| {
-        let folders = ["src/memory", "src/device"].map(|folder| project.root.join(folder));
+        let folders = ["memory", "device", "context", "launch", "stream"]
+            .map(|folder| project.root.join("src").join(folder));
         let sources = folders.map(|folder| sources(project, &folder)).concat();
         check_all(rows(project), |row| {
             ensure!(

@@ -1,11 +1,13 @@
 //! The table against the inventory.
 
 use crate::project::{check_all, ensure, in_project};
-use crate::table::{inventory, rows};
+use crate::table::{inventory, rows, serves_a_job};
 use cudamem::Version;
 
-/// Calls that came before the device attribute which says whether they work.
-const LATER: [(&str, Version); 5] = [
+/// Calls that came before the device attribute which says whether they work, or before the use that we make of them.
+const LATER: [(&str, Version); 7] = [
+    ("cuGraphAddNode", Version::new(12, 3)),
+    ("cuLaunchKernelEx", Version::new(11, 8)),
     ("cuMemBatchDecompressAsync", Version::new(12, 8)),
     ("cuMemPoolExportToShareableHandle", Version::new(11, 3)),
     ("cuMemPoolImportFromShareableHandle", Version::new(11, 3)),
@@ -14,7 +16,7 @@ const LATER: [(&str, Version); 5] = [
 ];
 
 /// Each call that makes something, and the call that ends it.
-const CREATE_AND_DESTROY: [[&str; 2]; 18] = [
+const CREATE_AND_DESTROY: [[&str; 2]; 21] = [
     ["cuArrayCreate", "cuArrayDestroy"],
     ["cuCtxEnablePeerAccess", "cuCtxDisablePeerAccess"],
     [
@@ -25,6 +27,9 @@ const CREATE_AND_DESTROY: [[&str; 2]; 18] = [
     ["cuImportExternalMemory", "cuDestroyExternalMemory"],
     ["cuImportExternalSemaphore", "cuDestroyExternalSemaphore"],
     ["cuIpcOpenMemHandle", "cuIpcCloseMemHandle"],
+    ["cuLogicalEndpointBindMem", "cuLogicalEndpointUnbind"],
+    ["cuLogicalEndpointCreate", "cuLogicalEndpointDestroy"],
+    ["cuLogicalEndpointIdReserve", "cuLogicalEndpointIdRelease"],
     ["cuMemAddressReserve", "cuMemAddressFree"],
     ["cuMemAlloc", "cuMemFree"],
     ["cuMemAllocHost", "cuMemFreeHost"],
@@ -56,11 +61,11 @@ fn family(call: &str) -> String {
 }
 
 #[test]
-fn each_of_the_181_calls_has_one_row() {
+fn each_of_the_284_calls_has_one_row() {
     in_project(|project| {
         let listed = Vec::from_iter(rows(project).into_iter().map(|row| row.call));
         let wanted = Vec::from_iter(inventory().into_iter().map(|(call, _)| call));
-        assert_eq!(wanted.len(), 181);
+        assert_eq!(wanted.len(), 284);
         assert_eq!(listed, wanted);
     });
 }
@@ -85,10 +90,11 @@ fn each_row_has_the_version_of_its_call() {
 }
 
 #[test]
-fn only_variants_and_pairs_share_an_example() {
+fn of_the_memory_calls_only_variants_and_pairs_share_an_example() {
     in_project(|project| {
         let rows = rows(project);
-        check_all(&rows, |row| {
+        let of_memory = rows.iter().filter(|row| !serves_a_job(&row.call));
+        check_all(of_memory, |row| {
             let first = rows.iter().find(|other| other.example == row.example);
             let (call, first) = (&row.call, &first.unwrap().call);
             ensure!(

@@ -45,3 +45,11 @@ pub fn inventory() -> Vec<(&'static str, Version)> {
     let lines = include_str!("inventory.tsv").lines().skip(1);
     lines.map(entry).collect()
 }
+
+/// Whether the call is no memory call, and so shares an example with the others of its job.
+pub fn serves_a_job(call: &str) -> bool {
+    let mut lines = include_str!("inventory.tsv")
+        .lines()
+        .map(|line| Vec::from_iter(line.split('\t')));
+    lines.any(|fields| fields[0] == call && fields[3] == "job")
+}
