@@ -10,19 +10,25 @@ mod copies;
 #[cfg(feature = "cuda-driver-sys")]
 mod driver_sys;
 mod failures;
+#[cfg(target_os = "linux")]
+mod green_contexts;
 mod kernels;
 mod kinds;
+mod launches;
 mod lent_streams;
+mod libraries;
 #[cfg(target_os = "linux")]
 mod loading;
 mod lost_writes;
 mod managed;
+mod modules;
 mod ordering;
 mod parts;
 mod pinned;
 mod pools;
 mod process;
 mod scale;
+mod settings;
 mod shared_streams;
 mod streams;
 mod tasks;

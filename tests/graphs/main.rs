@@ -5,10 +5,15 @@ mod support;
 
 mod building;
 mod capture;
+mod conditions;
+mod editing;
 mod forks;
 mod hazards;
+mod host_nodes;
 #[cfg(target_os = "linux")]
 mod imports;
+mod nesting;
+mod outputs;
 mod owned_memory;
 mod owners;
 mod pools;

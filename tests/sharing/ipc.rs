@@ -258,3 +258,37 @@ fn an_empty_view_is_shared_without_the_driver() {
         Ok(())
     });
 }
+
+#[test]
+fn the_oldest_driver_imports_one_allocation_twice() {
+    in_two_processes(
+        IPC,
+        |gpu, child| {
+            if !gpu.driver.is_simulated() {
+                crate::support::skip("only the simulator has CUDA 11.0");
+            }
+            let mut buffer = device::from_slice(&gpu.device, &ramp(4))?;
+            send(child, buffer.slice_mut(..2))?;
+            send(child, buffer.slice_mut(2..))?;
+            child.wait();
+            Ok(())
+        },
+        |gpu, parent| {
+            let handles = [parent.receive(), parent.receive()];
+            if gpu.driver.is_simulated() {
+                simulated(Profile::default().driver_version(11, 0), |old, _| {
+                    let (first, second) = (
+                        open::<f32>(old, &handles[0])?,
+                        open::<f32>(old, &handles[1])?,
+                    );
+                    assert_eq!(old.stream().to_vec(&first)?, [1.0, 2.0]);
+                    fails(ErrorKind::InUse, first.into_raw());
+                    assert_eq!(old.stream().to_vec(&second)?, [3.0, 4.0]);
+                    Ok(second.close()?)
+                });
+            }
+            parent.signal();
+            Ok(())
+        },
+    );
+}

@@ -10,7 +10,13 @@ mod gate;
 #[path = "../../examples/support/kernels.rs"]
 pub mod kernels;
 pub mod logger;
+#[path = "../../examples/support/pieces.rs"]
+pub mod pieces;
 mod rerun;
+#[path = "../../examples/support/scratch.rs"]
+pub mod scratch;
+#[path = "../../examples/support/tuning.rs"]
+pub mod tuning;
 
 pub use executor::block_on;
 pub use gate::Gate;
@@ -143,6 +149,13 @@ pub fn fails<T>(kind: ErrorKind, result: Result<T, impl Into<Error>>) -> Error {
     let error = error.into();
     assert_eq!(error.kind(), kind, "{error}");
     error
+}
+
+/// Asserts that `result` is an error of `kind` whose message has `words`.
+#[track_caller]
+pub fn fails_saying<T>(kind: ErrorKind, words: &str, result: Result<T, impl Into<Error>>) {
+    let error = fails(kind, result);
+    assert!(error.to_string().contains(words), "{error}");
 }
 
 /// The driver calls that `work` makes.

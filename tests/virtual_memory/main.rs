@@ -6,6 +6,7 @@ mod broadcast;
 mod support;
 
 mod access;
+mod endpoints;
 mod growable;
 mod mappings;
 mod multicast;
