@@ -304,7 +304,8 @@ capabilities! {
         (13, 3) [logical_endpoint_create] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED];
     /// Sharing a logical endpoint through a fabric handle.
     ENDPOINT_SHARING = 81, "sharing an endpoint":
-        (13, 3) [logical_endpoint_export, logical_endpoint_import] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES & 1];
+        (13, 3) [logical_endpoint_export, logical_endpoint_import] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED]
+        else (13, 4) [logical_endpoint_export, logical_endpoint_import] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES & 1];
     /// Copies to and from logical endpoints.
     FABRIC_COPIES = 82, "a fabric copy":
         (13, 5) [fabric_cpy_batch_async] [CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED];

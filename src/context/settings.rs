@@ -17,7 +17,9 @@ bitflags::bitflags! {
         const BLOCKING_SYNC = sys::CU_CTX_SCHED_BLOCKING_SYNC;
         /// A kernel's fault writes a core dump. Needs CUDA 12.1.
         const CORE_DUMP = sys::CU_CTX_COREDUMP_ENABLE;
-        /// The user can also ask for a core dump, through the driver's pipe. Needs CUDA 12.1.
+        /// As `CORE_DUMP`, and the user can also ask for one through the driver's pipe, in any context of
+        /// the process. The pipe must be named before the context is made, with `cuCoredumpSetAttributeGlobal`,
+        /// which the crate does not wrap. Needs CUDA 12.1.
         const USER_CORE_DUMP = sys::CU_CTX_USER_COREDUMP_ENABLE;
         /// Copies and fills that take no stream are complete on return. Needs CUDA 12.1.
         const SYNCHRONOUS_MEMORY_OPS = sys::CU_CTX_SYNC_MEMOPS;

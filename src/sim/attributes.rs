@@ -41,7 +41,8 @@ fn since(attribute: CUdevice_attribute) -> Option<i32> {
         136 | 137 | 139 | 140 | 143 => 12_080,
         138 | 141 | 142 => 12_090,
         144..=147 => 13_000,
-        CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT => 13_040,
+        153..=156 => 13_030,
+        157 | 158 | CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT => 13_040,
         148..CU_DEVICE_ATTRIBUTE_MAX => 13_010,
         _ => return None,
     })

@@ -119,7 +119,7 @@ fn a_reset_is_refused_while_anything_lives_in_the_context() -> Result<()> {
         |gpu| Ok(Box::new(gpu.primary_context()?.legacy_stream()?)),
         |gpu| Ok(Box::new(gpu.primary_context().map(|_| gpu.clone())?)),
         |gpu| {
-        // SAFETY: the result is never used, and the simulator keeps a primary context's handle.
+            // SAFETY: the result is never used, and the simulator keeps a primary context's handle.
             Ok(Box::new(unsafe {
                 Context::borrow_raw(gpu.driver(), gpu.primary_context()?.as_raw())
             }?))

@@ -284,7 +284,13 @@ fn the_oldest_driver_imports_one_allocation_twice() {
                     assert_eq!(old.stream().to_vec(&first)?, [1.0, 2.0]);
                     fails(ErrorKind::InUse, first.into_raw());
                     assert_eq!(old.stream().to_vec(&second)?, [3.0, 4.0]);
-                    Ok(second.close()?)
+                    let block = second.into_raw()?;
+                    // SAFETY: the block is that of an import which nothing else closes.
+                    let adopted = unsafe {
+                        ipc::Imported::<f32>::from_raw(old.stream().context(), block, 2)
+                    }?;
+                    assert_eq!(old.stream().to_vec(&adopted)?, [3.0, 4.0]);
+                    Ok(adopted.close()?)
                 });
             }
             parent.signal();

@@ -175,6 +175,19 @@ fn an_import_reaches_the_same_memory_and_binds_none() {
 }
 
 #[test]
+fn sharing_works_before_the_driver_lists_its_handle_types() {
+    simulated(Profile::full().driver_version(13, 3), |gpu, _| {
+        let ids = EndpointIds::reserve(&gpu.device, 2)?;
+        let options = EndpointOptions::unicast(&gpu.device).share_by_fabric(true);
+        let endpoint = ready(Endpoint::new(&ids, 0, CHUNK, &options)?)?;
+        // SAFETY: the handle is as it was exported, and its endpoint is alive.
+        let imported = unsafe { Endpoint::import(&ids, 1, &endpoint.export()?) }?;
+        assert_eq!(imported.size_bytes(), CHUNK);
+        Ok(())
+    });
+}
+
+#[test]
 fn bad_input_is_refused() {
     on_fabric(|gpu, owner, ids| {
         let (options, memory) = (EndpointOptions::unicast(owner), chunk(owner)?);

@@ -127,6 +127,9 @@ impl Stream {
     ///
     /// - Each endpoint must have memory bound at the bytes that are copied, until the copies are complete.
     ///   A binding of this process sees to that when it is dropped, but not for later launches of a graph.
+    /// - The stream's device must reach each endpoint. It must be in the endpoint's clique, and have
+    ///   [`Capabilities::ENDPOINT_OWNER_ACCESS`] if it owns one that was imported. In a multicast team, every
+    ///   device must have memory bound.
     /// - The caller orders the copies against all other use of that bound memory, by any process, slices on loan
     ///   to the host included. No two of the copies may touch the same bytes of it, unless both read.
     #[doc(alias = "cuFabricCpyBatchAsync")]

@@ -80,7 +80,7 @@ pub unsafe fn import<T: Pod>(
 
 impl<T: Pod> Imported<T> {
     /// Takes over the first `len` elements of `block`, to close it on drop. On an error the block
-    /// is still the caller's.
+    /// is still the caller's. On CUDA 11.0, the driver may refuse to import the allocation again meanwhile.
     ///
     /// # Safety
     ///
@@ -102,6 +102,10 @@ impl Source for Opened {
     unsafe fn close(&self, base: CUdeviceptr) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { opens::close(&self.0, base) }
+    }
+
+    fn adopt(&self, base: CUdeviceptr) {
+        opens::adopt(&self.0, base);
     }
 
     fn disown(&self, base: CUdeviceptr) -> Result<()> {

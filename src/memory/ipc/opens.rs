@@ -11,7 +11,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 struct Open {
     /// The identity of the driver, and the context's handle.
     context: (usize, usize),
-    handle: [u8; 64],
+    /// None if other code opened it.
+    handle: Option<[u8; 64]>,
     base: CUdeviceptr,
     count: usize,
 }
@@ -36,8 +37,11 @@ pub(super) unsafe fn open(context: &Context, raw: CUipcMemHandle) -> Result<CUde
             // SAFETY: the caller's promise, and the call writes one address.
             return output(|base| unsafe { driver.ipc_open_mem_handle_v2(base, raw, flags) });
         }
-        let (mut opens, context, handle) =
-            (counted(), key_of(context), bytemuck::cast(raw.reserved));
+        let (mut opens, context, handle) = (
+            counted(),
+            key_of(context),
+            Some(bytemuck::cast(raw.reserved)),
+        );
         let base = match opens
             .iter()
             .find(|it| (it.context, it.handle) == (context, handle))
@@ -46,20 +50,36 @@ pub(super) unsafe fn open(context: &Context, raw: CUipcMemHandle) -> Result<CUde
             // SAFETY: as above.
             None => output(|base| unsafe { driver.ipc_open_mem_handle(base, raw, flags) })?,
         };
-        match opens
-            .iter_mut()
-            .find(|it| (it.context, it.base) == (context, base))
-        {
-            Some(open) => open.count += 1,
-            None => opens.push(Open {
-                context,
-                handle,
-                base,
-                count: 1,
-            }),
-        }
+        count(&mut opens, context, handle, base);
         Ok(base)
     })
+}
+
+fn count(
+    opens: &mut Vec<Open>,
+    context: (usize, usize),
+    handle: Option<[u8; 64]>,
+    base: CUdeviceptr,
+) {
+    match opens
+        .iter_mut()
+        .find(|it| (it.context, it.base) == (context, base))
+    {
+        Some(open) => open.count += 1,
+        None => opens.push(Open {
+            context,
+            handle,
+            base,
+            count: 1,
+        }),
+    }
+}
+
+/// Counts an open that other code made.
+pub(super) fn adopt(context: &Context, base: CUdeviceptr) {
+    if !context.driver().has(Function::ipc_open_mem_handle_v2) {
+        count(&mut counted(), key_of(context), None, base);
+    }
 }
 
 /// Leaves one open for other code to close, which on CUDA 11.0 must be the only one.

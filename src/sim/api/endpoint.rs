@@ -106,6 +106,15 @@ impl State {
         require(is_multicast || properties.type_ == CU_LOGICAL_ENDPOINT_TYPE_UNICAST)?;
         require(properties.flags <= CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS)?;
         require(properties.ipcHandleTypes <= CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC)?;
+        if is_multicast {
+            self.require_feature(CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED)?;
+        }
+        if properties.flags != 0 {
+            self.require_feature(CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED)?;
+        }
+        if properties.ipcHandleTypes != 0 && self.profile.version >= 13_040 {
+            self.require_feature(CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES)?;
+        }
         // SAFETY: the type names the member.
         let (team_size, team) = unsafe {
             match is_multicast {
