@@ -32,6 +32,12 @@ struct Details {
 }
 
 impl Error {
+    /// A file could not be read or written, as `verb` says.
+    pub(crate) fn of_file(verb: &str, path: &std::path::Path, cause: std::io::Error) -> Self {
+        let message = format!("cannot {verb} {}: {cause}", path.display());
+        Self::new(ErrorKind::Io, message).with_source(cause)
+    }
+
     /// Makes an error, for allocators and other code built on this crate.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {

@@ -61,13 +61,7 @@ pub(super) enum Contents {
 }
 
 pub(super) fn read(path: &Path) -> Result<Contents> {
-    let failed = |error: std::io::Error| {
-        Error::new(
-            ErrorKind::Io,
-            format_args!("cannot read {}: {error}", path.display()),
-        )
-        .with_source(error)
-    };
+    let failed = |error| Error::of_file("read", path, error);
     let (mut file, mut bytes) = (File::open(path).map_err(failed)?, Vec::new());
     file.by_ref()
         .take(20)

@@ -4,7 +4,7 @@ use super::node::CAPTURED;
 use super::{Graph, Node, NodeKind};
 use crate::driver::output;
 use crate::sys::{self, CUgraph, CUgraphEdgeData, CUgraphNode, Function, Handle};
-use crate::{Capabilities, Driver, Error, ErrorKind, Result};
+use crate::{Capabilities, Driver, Error, Result};
 use std::{collections::HashMap, path::Path, ptr::null_mut};
 
 /// Where a call puts its answers: two lists of nodes, what kind each edge is, and their length.
@@ -19,7 +19,11 @@ impl Graph {
     /// All the nodes, captured ones too. A child graph counts as one.
     #[doc(alias = "cuGraphGetNodes")]
     pub fn nodes(&self) -> Result<Vec<Node>> {
-        self.raw_nodes().map(|nodes| self.named(nodes))
+        // SAFETY: the graph is alive, and the list has room for `count` nodes.
+        let (nodes, _) = self.list(|driver, graph, (nodes, _, _, count)| unsafe {
+            driver.graph_get_nodes(graph, nodes, count)
+        })?;
+        Ok(self.named(nodes))
     }
 
     /// The nodes that follow no other.
@@ -132,13 +136,7 @@ impl Graph {
             .create(true)
             .append(true)
             .open(path)
-            .map_err(|error| {
-                Error::new(
-                    ErrorKind::Io,
-                    format_args!("cannot write {}: {error}", path.display()),
-                )
-                .with_source(error)
-            })?;
+            .map_err(|error| Error::of_file("write", path, error))?;
         // SAFETY: the graph is alive, and the name ends with a zero.
         (self.template).call(|driver, graph| unsafe {
             driver.graph_debug_dot_print(graph, name.as_ptr(), flags)
@@ -157,14 +155,6 @@ impl Graph {
             .filter(|node| node.position == CAPTURED)
             .map(Node::as_raw)
             .collect())
-    }
-
-    fn raw_nodes(&self) -> Result<Vec<CUgraphNode>> {
-        // SAFETY: the graph is alive, and the list has room for `count` nodes.
-        let (nodes, _) = self.list(|driver, graph, (nodes, _, _, count)| unsafe {
-            driver.graph_get_nodes(graph, nodes, count)
-        })?;
-        Ok(nodes)
     }
 
     /// Calls `get` without lists for their length, and then with them.
