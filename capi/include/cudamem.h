@@ -70,6 +70,10 @@ typedef enum cudamem_status {
    * The allocator is suspended.
    */
   CUDAMEM_STATUS_SUSPENDED = 10,
+  /**
+   * A file could not be opened, read or written.
+   */
+  CUDAMEM_STATUS_IO = 11,
 } cudamem_status;
 
 /**
@@ -198,6 +202,18 @@ enum cudamem_status cudamem_allocate(struct cudamem_allocator *allocator,
                                      void **pointer);
 
 /**
+ * As `cudamem_allocate`, for work on any stream: it waits until no earlier work uses the memory. The
+ * block's free follows the legacy stream.
+ *
+ * # Safety
+ *
+ * Each pointer must be null or valid.
+ */
+enum cudamem_status cudamem_allocate_sync(struct cudamem_allocator *allocator,
+                                          size_t size,
+                                          void **pointer);
+
+/**
  * Frees a block. It is reused only after the work queued so far on the stream that allocated it,
  * and on those given to `cudamem_record_use`. It does not block, and makes no CUDA call.
  *
@@ -210,7 +226,8 @@ enum cudamem_status cudamem_free(struct cudamem_allocator *allocator, void *poin
 /**
  * Notes that `stream` uses a block too, so that its free follows that stream's work as well.
  * The caller still makes `stream` wait for the allocating stream before it uses the block.
- * If `stream` is being captured, the graph keeps the block, also after its free.
+ * If `stream` is being captured, the graph keeps the block, also after its free. It may be a stream of
+ * another GPU, if that one's shared allocator exists.
  *
  * # Safety
  *
@@ -372,6 +389,70 @@ void cudamem_torch_empty_cache(void);
  * valid until the thread's next call fails.
  */
 const char *cudamem_last_error(void);
+
+/**
+ * Writes each later allocation, and its free, to a trace at `path`, replacing what is there.
+ *
+ * # Safety
+ *
+ * Each pointer must be null or valid.
+ */
+enum cudamem_status cudamem_start_trace(struct cudamem_allocator *allocator, const char *path);
+
+/**
+ * Ends the trace and closes its file. It reports the first write that failed, if any did.
+ *
+ * # Safety
+ *
+ * `allocator` must be null or valid.
+ */
+enum cudamem_status cudamem_stop_trace(struct cudamem_allocator *allocator);
+
+/**
+ * Copies `size` bytes of host memory to `device`, in the order of `stream`. `from` is free again on
+ * return; a large copy waits for the stream's earlier work. `to` may be from any allocator.
+ *
+ * The first transfer on a device starts threads and pins staging memory, which the process keeps.
+ *
+ * # Safety
+ *
+ * `from` must be null or have `size` bytes that nothing writes during the call. `to` must stay
+ * allocated until the copy is complete. `stream` may be destroyed once the call has returned.
+ */
+enum cudamem_status cudamem_upload(int device,
+                                   void *to,
+                                   const void *from,
+                                   size_t size,
+                                   cudamem_stream stream);
+
+/**
+ * Copies `size` bytes from `device` to host memory, after the work on `stream`, and waits for that.
+ *
+ * # Safety
+ *
+ * `to` must be null or have `size` bytes that nothing else uses during the call, and `from` must stay
+ * allocated as long. `stream` may be destroyed once the call has returned.
+ */
+enum cudamem_status cudamem_download(int device,
+                                     void *to,
+                                     const void *from,
+                                     size_t size,
+                                     cudamem_stream stream);
+
+/**
+ * As `cudamem_upload`, from `offset` on in the file that the descriptor `file` has open. Its position
+ * does not move. A file that is too short is refused before anything is copied.
+ *
+ * # Safety
+ *
+ * As for `cudamem_upload`. `file` must not be closed during the call.
+ */
+enum cudamem_status cudamem_upload_file(int device,
+                                        void *to,
+                                        int file,
+                                        uint64_t offset,
+                                        size_t size,
+                                        cudamem_stream stream);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,24 +1,32 @@
 //! A sub-allocator that is used through raw streams and pointers.
 
+use crate::backend::Pools;
 use crate::blocks::{Blocks, Record, Users};
 use crate::graphs::KeptBlocks;
-use crate::lanes::Lanes;
-use crate::{CUDAMEM_LASTING_STREAMS, FullOptions, GraphPool};
+use crate::lanes::{Lane, Lanes};
+use crate::source::Source;
+use crate::{CUDAMEM_LASTING_STREAMS, FullOptions, GraphPool, process};
 use cudamem::allocator::SubAllocator;
 use cudamem::memory::{Allocator as _, Block};
 use cudamem::sys::{CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, CUstream};
 use cudamem::{Device, Error, ErrorKind, Result, Stream};
-use std::{alloc::Layout, fmt};
+use std::{alloc::Layout, fmt, sync::OnceLock};
 
 /// What `cudaMalloc` gives.
 const ALIGNMENT: usize = 256;
 
 /// A pool of one GPU's memory. Any thread may use it.
 pub struct Allocator {
-    pool: SubAllocator,
+    pub(crate) source: Source,
     blocks: Blocks,
-    lanes: Lanes,
+    pub(crate) lanes: Lanes,
     kept: KeptBlocks,
+    /// PyTorch's private pools.
+    pub(crate) pools: Pools,
+    /// The size limit that it was made with.
+    pub(crate) first_limit: Option<usize>,
+    /// Allocates for callers that need memory with no unfinished work.
+    aside: OnceLock<Stream>,
 }
 
 impl Allocator {
@@ -35,7 +43,10 @@ impl Allocator {
     fn with_flags(pool: SubAllocator, flags: u64) -> Self {
         pool.context().driver().expect_foreign_captures();
         Self {
-            pool,
+            first_limit: pool.size_limit(),
+            source: Source::new(pool),
+            pools: Pools::default(),
+            aside: OnceLock::new(),
             blocks: Blocks::default(),
             kept: KeptBlocks::default(),
             lanes: Lanes::new(flags & CUDAMEM_LASTING_STREAMS != 0),
@@ -44,7 +55,7 @@ impl Allocator {
 
     /// The pool, for Rust code to allocate from.
     pub fn pool(&self) -> &SubAllocator {
-        &self.pool
+        &self.source.pool
     }
 
     /// # Safety
@@ -55,37 +66,86 @@ impl Allocator {
         if size == 0 {
             return Ok(0);
         }
-        let layout = Layout::from_size_align(size, ALIGNMENT).map_err(|_| {
-            Error::new(
-                ErrorKind::OutOfMemory,
-                format_args!("no device has {size} bytes"),
-            )
-        })?;
+        let layout = layout_of(size)?;
         self.collect();
         // SAFETY: the caller's promise.
-        let (lane, stream) = unsafe { self.lanes.enter(self.pool.context(), stream) }?;
-        let (address, size, tag) = match self.pool.allocate(layout, stream) {
+        let (lane, stream) = unsafe { self.enter(stream) }?;
+        let (address, size, tag) = match self.source.allocate(layout, stream) {
             Ok(block) => (block.address(), block.size(), block.tag()),
-            Err(error) => self.allocate_in_capture(layout, stream, error)?,
+            Err(error) => self.allocate_again(layout, stream, error)?,
         };
         let users = Users::new(lane);
         (self.blocks.table(address)).insert(address, Record { size, tag, users });
         Ok(address)
     }
 
-    /// Tries again after `error`, if that is because of a capture. Gives the address, size and tag.
+    /// Tries again after `error`, if that is because of a capture, or if private pools that have ended
+    /// still had memory. Gives the address, size and tag.
     #[cold]
-    fn allocate_in_capture(
+    fn allocate_again(
         &self,
         layout: Layout,
         stream: &Stream,
         error: Error,
     ) -> Result<(u64, usize, u64)> {
-        if error.kind() != ErrorKind::Capture {
+        let block = match error.kind() {
+            ErrorKind::Capture => {
+                (self.source).allocate_in_capture(layout, &stream.capturing()?.ok_or(error)?)?
+            }
+            ErrorKind::OutOfMemory if self.pools.reclaim(&self.source)? => {
+                self.source.allocate(layout, stream)?
+            }
+            _ => return Err(error),
+        };
+        Ok((block.address(), block.size(), block.tag()))
+    }
+
+    pub(crate) fn allocate_sync(&self, size: usize) -> Result<u64> {
+        if size == 0 {
+            return Ok(0);
+        }
+        // SAFETY: the legacy stream lives as long as the context.
+        let (lane, _) = unsafe { self.enter(std::ptr::null_mut()) }?;
+        let block = self.idle_block(layout_of(size)?)?;
+        let (address, size, tag) = (block.address(), block.size(), block.tag());
+        let users = Users::new(lane);
+        (self.blocks.table(address)).insert(address, Record { size, tag, users });
+        Ok(address)
+    }
+
+    /// A block that no unfinished work uses. It may wait for that, and leaves captures intact.
+    pub(crate) fn idle_block(&self, layout: Layout) -> Result<Block> {
+        let aside = match self.aside.get() {
+            Some(aside) => aside,
+            None => {
+                let new = self.pool().context().stream()?;
+                self.aside.get_or_init(|| new)
+            }
+        };
+        let block = self.source.allocate(layout, aside)?;
+        if let Err(error) = aside.synchronize() {
+            // SAFETY: the block is new, and `aside` follows its work.
+            unsafe { self.source.deallocate(block, aside.fence().into()) }?;
             return Err(error);
         }
-        let block = (self.pool).allocate_in_capture(layout, &stream.capturing()?.ok_or(error)?)?;
-        Ok((block.address(), block.size(), block.tag()))
+        Ok(block)
+    }
+
+    /// The lane of `stream`, and the stream to use for the length of this call.
+    ///
+    /// # Safety
+    ///
+    /// As for [`allocate`](Self::allocate).
+    #[inline]
+    pub(crate) unsafe fn enter(&self, stream: CUstream) -> Result<(&Lane, &Stream)> {
+        // SAFETY: the caller's promise.
+        unsafe { self.lanes.enter(self.pool().context(), stream) }
+    }
+
+    pub(crate) fn trim(&self) -> Result<()> {
+        self.check_usable()?;
+        self.pools.reclaim(&self.source)?;
+        self.pool().trim()
     }
 
     /// # Safety
@@ -93,7 +153,7 @@ impl Allocator {
     /// As for [`allocate`](Self::allocate).
     pub(crate) unsafe fn begin_pool(&self, pool: &GraphPool, stream: CUstream) -> Result<()> {
         // SAFETY: the caller's promise.
-        pool.begin(unsafe { self.lanes.enter(self.pool.context(), stream) }?.1)
+        pool.begin(unsafe { self.enter(stream) }?.1)
     }
 
     /// # Safety
@@ -110,8 +170,8 @@ impl Allocator {
         unsafe {
             // With a call of its own, the usual case keeps its fence in registers.
             match users.sole() {
-                Some(lane) => self.pool.deallocate(block, lane.as_ref().fence().into()),
-                None => self.kept.free(&self.pool, block, users.into_pending()),
+                Some(lane) => self.source.deallocate(block, lane.as_ref().fence().into()),
+                None => self.kept.free(&self.source, block, users.into_pending()),
             }
         }
     }
@@ -119,9 +179,24 @@ impl Allocator {
     /// # Safety
     ///
     /// As for [`allocate`](Self::allocate).
-    pub(crate) unsafe fn record_use(&self, address: u64, stream: CUstream) -> Result<()> {
-        // SAFETY: the caller's promise.
-        let (lane, stream) = unsafe { self.lanes.enter(self.pool.context(), stream) }?;
+    pub(crate) unsafe fn record_any_use(&self, address: u64, stream: CUstream) -> Result<()> {
+        // SAFETY: the caller's promise. Shared allocators, and so their lanes, are never destroyed.
+        unsafe {
+            let user = self.enter(stream).or_else(|error| {
+                (process::all_shared().find_map(|other| other.enter(stream).ok())).ok_or(error)
+            })?;
+            self.record_use(address, user)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The lane must outlive the block.
+    pub(crate) unsafe fn record_use(
+        &self,
+        address: u64,
+        (lane, stream): (&Lane, &Stream),
+    ) -> Result<()> {
         let capture = match stream.capturing() {
             // The legacy stream takes no work just now, but the block can wait for its earlier work.
             Err(error) if error.status() == Some(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT as i32) => None,
@@ -133,7 +208,7 @@ impl Allocator {
             None => record.users.add(lane),
             Some(capture) => {
                 record.users.add_graph(lane);
-                capture.keep(self.kept.keep(&self.pool, address));
+                capture.keep(self.kept.keep(&self.source, address));
             }
         }
         Ok(())
@@ -159,19 +234,29 @@ impl Allocator {
     /// Takes back what graphs have let go of. C code never synchronizes through the crate, which would.
     #[inline]
     pub(crate) fn collect(&self) -> &SubAllocator {
-        self.pool.context().driver().release_deferred();
-        &self.pool
+        self.pool().context().driver().release_deferred();
+        self.pool()
     }
 
     /// After a fork, a lock may be held by a thread that is gone.
     #[inline]
-    fn check_usable(&self) -> Result<()> {
-        self.pool.context().driver().check_usable()
+    pub(crate) fn check_usable(&self) -> Result<()> {
+        self.pool().context().driver().check_usable()
     }
 }
 
+#[inline]
+pub(crate) fn layout_of(size: usize) -> Result<Layout> {
+    Layout::from_size_align(size, ALIGNMENT).map_err(|_| {
+        Error::new(
+            ErrorKind::OutOfMemory,
+            format_args!("no device has {size} bytes"),
+        )
+    })
+}
+
 #[cold]
-fn unknown(address: u64) -> Error {
+pub(crate) fn unknown(address: u64) -> Error {
     let message = format!(
         "{address:#x} is no block of this allocator: it is null, freed already, another's, or not a block's start"
     );
@@ -180,6 +265,6 @@ fn unknown(address: u64) -> Error {
 
 impl fmt::Debug for Allocator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Allocator").field(&self.pool).finish()
+        f.debug_tuple("Allocator").field(self.pool()).finish()
     }
 }

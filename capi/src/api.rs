@@ -96,6 +96,26 @@ pub unsafe extern "C" fn cudamem_allocate(
     }
 }
 
+/// As `cudamem_allocate`, for work on any stream: it waits until no earlier work uses the memory. The
+/// block's free follows the legacy stream.
+///
+/// # Safety
+///
+/// Each pointer must be null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_allocate_sync(
+    allocator: *mut Allocator,
+    size: usize,
+    pointer: *mut *mut c_void,
+) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        give(pointer, || {
+            borrow(allocator)?.allocate_sync(size).map(to_pointer)
+        })
+    }
+}
+
 /// Frees a block. It is reused only after the work queued so far on the stream that allocated it,
 /// and on those given to `cudamem_record_use`. It does not block, and makes no CUDA call.
 ///
@@ -110,7 +130,8 @@ pub unsafe extern "C" fn cudamem_free(allocator: *mut Allocator, pointer: *mut c
 
 /// Notes that `stream` uses a block too, so that its free follows that stream's work as well.
 /// The caller still makes `stream` wait for the allocating stream before it uses the block.
-/// If `stream` is being captured, the graph keeps the block, also after its free.
+/// If `stream` is being captured, the graph keeps the block, also after its free. It may be a stream of
+/// another GPU, if that one's shared allocator exists.
 ///
 /// # Safety
 ///
@@ -122,7 +143,7 @@ pub unsafe extern "C" fn cudamem_record_use(
     stream: CUstream,
 ) -> Status {
     // SAFETY: the caller's promise.
-    guard(|| unsafe { borrow(allocator)?.record_use(pointer.addr() as u64, stream) })
+    guard(|| unsafe { borrow(allocator)?.record_any_use(pointer.addr() as u64, stream) })
 }
 
 /// Creates a pool, through which graphs share the memory of their temporaries. Their launches must
@@ -200,7 +221,7 @@ fn no_pool() -> cudamem::Error {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudamem_trim(allocator: *mut Allocator) -> Status {
     // SAFETY: the caller's promise.
-    guard(|| unsafe { borrow(allocator) }?.pool().trim())
+    guard(|| unsafe { borrow(allocator) }?.trim())
 }
 
 /// Lets the GPU `device` read and write all present and later blocks, which peer access alone does not.
@@ -265,7 +286,7 @@ pub unsafe extern "C" fn cudamem_get_statistics(
 ///
 /// `allocator` must be null, or valid for `'a`.
 #[inline]
-unsafe fn borrow<'a>(allocator: *const Allocator) -> Result<&'a Allocator> {
+pub(crate) unsafe fn borrow<'a>(allocator: *const Allocator) -> Result<&'a Allocator> {
     // SAFETY: the caller's promise.
     unsafe { allocator.as_ref() }.ok_or_else(|| invalid("the allocator is null"))
 }
@@ -276,7 +297,7 @@ unsafe fn borrow<'a>(allocator: *const Allocator) -> Result<&'a Allocator> {
 ///
 /// `place` must be null or writable.
 #[inline]
-unsafe fn give<T>(place: *mut *mut T, make: impl FnOnce() -> Result<*mut T>) -> Status {
+pub(crate) unsafe fn give<T>(place: *mut *mut T, make: impl FnOnce() -> Result<*mut T>) -> Status {
     guard(|| {
         if place.is_null() {
             return Err(invalid("the place for the result is null"));

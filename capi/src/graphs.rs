@@ -1,15 +1,12 @@
 //! Blocks in graphs that the caller captures.
 
+use crate::{lock, source::Source};
 use cudamem::allocator::SubAllocator;
 use cudamem::memory::graph::{self, Serving};
 use cudamem::memory::{Allocator as _, Block};
 use cudamem::{Error, ErrorKind, Pending, Result, Stream};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// Lets graphs share the memory of their temporaries. Any thread may use it.
 #[derive(Debug)]
@@ -50,13 +47,13 @@ pub(crate) struct KeptBlocks(Mutex<HashMap<u64, Arc<Kept>>>);
 
 /// Goes back to its allocator once it has been freed and its last graph is gone.
 struct Kept {
-    allocator: SubAllocator,
+    allocator: Source,
     freed: OnceLock<Block>,
 }
 
 impl KeptBlocks {
     /// What a graph must hold to keep the block at `address`.
-    pub(crate) fn keep(&self, allocator: &SubAllocator, address: u64) -> impl Send + Sync + use<> {
+    pub(crate) fn keep(&self, allocator: &Source, address: u64) -> impl Send + Sync + use<> {
         let new = || Kept {
             allocator: allocator.clone(),
             freed: OnceLock::new(),
@@ -74,7 +71,7 @@ impl KeptBlocks {
     /// As for `Allocator::deallocate`.
     pub(crate) unsafe fn free(
         &self,
-        allocator: &SubAllocator,
+        allocator: &Source,
         block: Block,
         pending: Pending,
     ) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use cudamem::sys::CUstream;
 use cudamem::{BorrowedStream, Context, Fence, LentStream, Result, Stream};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 const LEGACY: usize = 1;
 const PER_THREAD: usize = 2;
@@ -61,11 +61,10 @@ impl Lanes {
         context: &Context,
         raw: CUstream,
     ) -> Result<(&Lane, &Stream)> {
-        let key = key_of(raw);
-        let lane = match self.find(key) {
+        let lane = match self.find(key_of(raw)) {
             Ok(lane) => lane,
             // SAFETY: the caller's promise.
-            Err(_) => unsafe { self.add(context, raw, key) }?,
+            Err(_) => unsafe { self.add(context, raw, self.lasting) }?,
         };
         let stream = match lane {
             Lane::Lasting(stream) => stream,
@@ -73,6 +72,20 @@ impl Lanes {
             Lane::Lent(stream) => unsafe { stream.lend() }?,
         };
         Ok((lane, stream))
+    }
+
+    /// Treats this one stream as lasting, unless its handle is known already.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must outlive `self`. `context` must always be the same one.
+    #[inline]
+    pub(crate) unsafe fn note_lasting(&self, context: &Context, raw: CUstream) -> Result<()> {
+        match self.find(key_of(raw)) {
+            Ok(_) => Ok(()),
+            // SAFETY: the caller's promise.
+            Err(_) => unsafe { self.add(context, raw, true) }.map(drop),
+        }
     }
 
     /// The lane of `key`, or else the end of its chain.
@@ -92,16 +105,16 @@ impl Lanes {
     ///
     /// As for [`enter`](Self::enter).
     #[cold]
-    unsafe fn add(&self, context: &Context, raw: CUstream, key: usize) -> Result<&Lane> {
+    unsafe fn add(&self, context: &Context, raw: CUstream, lasting: bool) -> Result<&Lane> {
         context.driver().check_usable()?;
-        let _adding = self.adding.lock().unwrap_or_else(PoisonError::into_inner);
+        let (key, _adding) = (key_of(raw), crate::lock(&self.adding));
         let link = match self.find(key) {
             Ok(lane) => return Ok(lane),
             Err(link) => link,
         };
         // SAFETY: the caller's promise; the legacy stream lives as long as the context.
         let lane = unsafe {
-            match key == LEGACY || (self.lasting && raw.addr() != PER_THREAD) {
+            match key == LEGACY || (lasting && raw.addr() != PER_THREAD) {
                 true => Lane::Lasting(BorrowedStream::from_raw(context, raw)?),
                 false => Lane::Lent(LentStream::new(context, raw)?),
             }
@@ -114,7 +127,7 @@ impl Lanes {
 }
 
 #[inline]
-fn key_of(raw: CUstream) -> usize {
+pub(crate) fn key_of(raw: CUstream) -> usize {
     thread_local!(static PLACE: u16 = const { 0 });
     match raw.addr() {
         0 => LEGACY,

@@ -5,6 +5,9 @@
 
 mod allocator;
 mod api;
+/// cbindgen:ignore
+#[doc(hidden)]
+pub mod backend;
 mod blocks;
 mod graphs;
 #[cfg(unix)]
@@ -12,7 +15,12 @@ mod hooks;
 mod lanes;
 mod process;
 mod sized;
+mod source;
 mod status;
+#[cfg(unix)]
+mod tracing;
+#[cfg(unix)]
+mod transfers;
 
 pub use allocator::Allocator;
 pub use api::*;
@@ -21,3 +29,10 @@ pub use graphs::GraphPool;
 pub use hooks::*;
 pub use sized::{CUDAMEM_LASTING_STREAMS, CUDAMEM_RDMA, FullOptions, Options, Statistics};
 pub use status::{Status, cudamem_last_error};
+#[cfg(unix)]
+pub use {tracing::*, transfers::*};
+
+/// No code panics while its data is half changed, so poisoning is ignored.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    (mutex.lock()).unwrap_or_else(std::sync::PoisonError::into_inner)
+}

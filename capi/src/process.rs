@@ -1,9 +1,11 @@
-//! What the process has one of: the driver, and for each GPU the allocator that the hooks use.
+//! What the process has one of: the driver, and for each GPU a transfer and the allocator that the
+//! hooks use.
 
-use crate::{Allocator, FullOptions};
+use crate::{Allocator, FullOptions, lock};
+use cudamem::transfer::Transfer;
 use cudamem::{Device, Driver, Error, ErrorKind, Result};
 use std::ffi::c_int;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 /// With the options that it was made with.
 type Shared = (Box<Allocator>, FullOptions);
@@ -12,6 +14,7 @@ struct Process {
     driver: Driver,
     /// By device.
     shared: Box<[OnceLock<Shared>]>,
+    transfers: Box<[OnceLock<Transfer>]>,
     creating: Mutex<()>,
 }
 
@@ -29,10 +32,11 @@ fn start() -> Result<&'static Process> {
         Ok(choice) if !choice.trim().is_empty() => Driver::from_env()?,
         _ => Driver::load()?,
     };
-    let shared = (0..driver.device_count()?).map(|_| OnceLock::new());
+    let count = driver.device_count()?;
     Ok(PROCESS.get_or_init(|| Process {
         driver,
-        shared: shared.collect(),
+        shared: (0..count).map(|_| OnceLock::new()).collect(),
+        transfers: (0..count).map(|_| OnceLock::new()).collect(),
         creating: Mutex::new(()),
     }))
 }
@@ -66,18 +70,39 @@ pub(crate) fn shared(number: c_int, options: Option<FullOptions>) -> Result<&'st
 
 #[cold]
 fn create_shared(number: c_int, options: FullOptions) -> Result<&'static Shared> {
+    get_or_create(&process()?.shared, number, |device| {
+        Ok((Box::new(Allocator::create(device, &options)?), options))
+    })
+}
+
+/// A device's transfer, made on first use.
+#[cfg(unix)]
+pub(crate) fn transfer(number: c_int) -> Result<&'static Transfer> {
+    get_or_create(&process()?.transfers, number, Transfer::new)
+}
+
+fn get_or_create<T>(
+    slots: &'static [OnceLock<T>],
+    number: c_int,
+    create: impl FnOnce(&Device) -> Result<T>,
+) -> Result<&'static T> {
+    let get = || slots.get(number as usize).and_then(OnceLock::get);
+    if let Some(value) = get() {
+        return Ok(value);
+    }
     let (process, device) = (process()?, device(number)?);
     process.driver.check_usable()?;
-    let _creating = process
-        .creating
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
-    let slot = &process.shared[number as usize];
-    if let Some(shared) = slot.get() {
-        return Ok(shared);
-    }
-    let allocator = Box::new(Allocator::create(&device, &options)?);
-    Ok(slot.get_or_init(|| (allocator, options)))
+    let _creating = lock(&process.creating);
+    get().map(Ok).unwrap_or_else(|| {
+        let value = create(&device)?;
+        Ok(slots[number as usize].get_or_init(|| value))
+    })
+}
+
+/// A device's shared allocator, if it exists. Making one would take a context on that device.
+#[inline]
+pub(crate) fn existing(number: c_int) -> Option<&'static Allocator> {
+    Some(&PROCESS.get()?.shared.get(number as usize)?.get()?.0)
 }
 
 /// The shared allocators that exist.

@@ -2,7 +2,7 @@
 
 use cudamem::{Error, ErrorKind, Result};
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -33,10 +33,13 @@ pub enum Status {
     Failed = 9,
     /// The allocator is suspended.
     Suspended = 10,
+    /// A file could not be opened, read or written.
+    Io = 11,
 }
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
+    static LAST_STATUS: Cell<Status> = const { Cell::new(Status::Ok) };
 }
 
 /// Says why this thread's last failed call failed; empty if none has. It is never null, and is
@@ -46,6 +49,11 @@ pub extern "C" fn cudamem_last_error() -> *const c_char {
     // Destructors of statics run after those of thread-locals.
     let text = LAST_ERROR.try_with(|text| text.borrow().as_ptr());
     text.unwrap_or(c"the thread is exiting, so the reason was not kept".as_ptr())
+}
+
+/// The status of this thread's last failed call.
+pub(crate) fn last_status() -> Status {
+    LAST_STATUS.get()
 }
 
 /// Runs the body of an exported function.
@@ -62,8 +70,8 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> Status {
 fn report(error: &Error) -> Status {
     let text = CString::new(error.to_string().replace('\0', " ")).unwrap_or_default();
     let _ = LAST_ERROR.try_with(|last| last.replace(text));
-    match error.kind() {
-        ErrorKind::InvalidArgument => Status::InvalidArgument,
+    let status = match error.kind() {
+        ErrorKind::InvalidArgument | ErrorKind::OutOfBounds => Status::InvalidArgument,
         ErrorKind::NotFound => Status::UnknownPointer,
         ErrorKind::OutOfMemory | ErrorKind::OutOfAddressSpace => Status::OutOfMemory,
         ErrorKind::NoDriver | ErrorKind::BrokenDriver | ErrorKind::NoDevice => Status::NoDevice,
@@ -72,8 +80,11 @@ fn report(error: &Error) -> Status {
         ErrorKind::ContextLost => Status::ContextLost,
         ErrorKind::Forked | ErrorKind::Exiting => Status::ProcessGone,
         ErrorKind::Suspended => Status::Suspended,
+        ErrorKind::Io => Status::Io,
         _ => Status::Failed,
-    }
+    };
+    LAST_STATUS.set(status);
+    status
 }
 
 #[cold]

@@ -40,6 +40,35 @@ pub unsafe extern "C" fn cudamem_cupy_allocate(
     })
 }
 
+/// As `cudamem_cupy_allocate`, but a failure gives null and raises nothing, which no version of CuPy
+/// mistakes. The Python package looks for that. It is no stable interface.
+///
+/// # Safety
+///
+/// As for `cudamem_cupy_allocate`.
+///
+/// cbindgen:ignore
+#[doc(hidden)]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudamem_internal_cupy_allocate(
+    current_stream: unsafe extern "C" fn() -> isize,
+    size: usize,
+    device: c_int,
+) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match current_stream() {
+            -1 => RAISED,
+            handle => allocate(
+                size,
+                device,
+                ptr::with_exposed_provenance_mut(handle as usize),
+            )
+            .unwrap_or(ptr::null_mut()),
+        }
+    }
+}
+
 /// CuPy's free function. A failure is printed.
 ///
 /// # Safety

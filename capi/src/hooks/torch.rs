@@ -54,11 +54,19 @@ pub unsafe extern "C-unwind" fn cudamem_torch_record_stream(
 ) {
     let address = pointer.addr() as u64;
     let status = guard(|| {
-        process::all_shared().try_for_each(|allocator| match allocator.has_block(address)? {
-            // SAFETY: the caller's promise.
-            true => unsafe { allocator.record_use(address, stream) },
-            false => Ok(()),
-        })
+        for allocator in process::all_shared() {
+            // SAFETY: the caller's promise. Shared allocators, and so their lanes, are never destroyed.
+            unsafe {
+                match allocator.has_block(address)? {
+                    false => {}
+                    // Nothing says which GPU's default stream this is.
+                    true if stream.is_null() => process::all_shared()
+                        .try_for_each(|user| allocator.record_use(address, user.enter(stream)?))?,
+                    true => allocator.record_any_use(address, stream)?,
+                }
+            }
+        }
+        Ok(())
     });
     if status != Status::Ok {
         throw();
@@ -68,7 +76,7 @@ pub unsafe extern "C-unwind" fn cudamem_torch_record_stream(
 /// For `set_reset_fn`: trims each shared allocator. A failure is printed.
 #[unsafe(no_mangle)]
 pub extern "C" fn cudamem_torch_empty_cache() {
-    let trim = || process::all_shared().try_for_each(|allocator| allocator.pool().trim());
+    let trim = || process::all_shared().try_for_each(crate::Allocator::trim);
     if !matches!(guard(trim), Status::Ok | Status::ProcessGone) {
         print_failure();
     }

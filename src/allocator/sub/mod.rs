@@ -36,7 +36,7 @@ use crate::{AsContext, Capabilities, Context, Device, Error, ErrorKind, Pending,
 use arenas::Arenas;
 use bytemuck::Pod;
 use central::Central;
-use std::{alloc::Layout, fmt, sync::Arc};
+use std::{alloc::Layout, fmt, ops::Range, sync::Arc};
 use supply::{Pages, Slabs, Source};
 use whole::Whole;
 
@@ -170,6 +170,12 @@ impl SubAllocator {
         matches!(&self.0.lease.0.blocks, Blocks::Divided(arenas) if arenas.central.is_suspended())
     }
 
+    /// The addresses of the memory that it holds, in use or not: in order, with neighbours joined. While it
+    /// is suspended, those that it keeps. For tools that draw the memory; it does not wait.
+    pub fn address_ranges(&self) -> Result<Vec<Range<u64>>> {
+        Ok(self.arenas()?.central.address_ranges())
+    }
+
     /// After a fork, a lock may be held by a thread that is gone.
     fn arenas(&self) -> Result<&Arenas<OnDevice>> {
         self.context().driver().check_usable()?;
@@ -262,6 +268,25 @@ impl<K: Kind> SubAllocator<K> {
                 arenas.central.trim()
             }
             Blocks::Whole(whole) => whole.trim(),
+        }
+    }
+
+    /// The most bytes that it may hold, if there is a limit.
+    pub fn size_limit(&self) -> Option<usize> {
+        let limit = match &self.0.lease.0.blocks {
+            Blocks::Divided(arenas) => arenas.central.ledger.limit(),
+            Blocks::Whole(whole) => whole.ledger.limit(),
+        };
+        (limit != usize::MAX).then_some(limit)
+    }
+
+    /// Replaces the [size limit](SubAllocatorOptions::size_limit). That bounds growth: what is held
+    /// beyond it stays usable until a [`trim`](Self::trim) gives it back.
+    pub fn set_size_limit(&self, bytes: Option<usize>) {
+        let limit = bytes.unwrap_or(usize::MAX);
+        match &self.0.lease.0.blocks {
+            Blocks::Divided(arenas) => arenas.central.set_limit(limit),
+            Blocks::Whole(whole) => whole.ledger.set_limit(limit),
         }
     }
 

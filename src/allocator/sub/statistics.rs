@@ -64,7 +64,7 @@ impl Usage {
 
 /// Bytes held, against the limit.
 pub(super) struct Ledger {
-    limit: usize,
+    limit: AtomicUsize,
     /// What is held, and what is being asked for.
     promised: AtomicUsize,
     held: AtomicUsize,
@@ -76,7 +76,7 @@ pub(super) struct Ledger {
 impl Ledger {
     pub(super) fn new(limit: Option<usize>) -> Self {
         Self {
-            limit: limit.unwrap_or(usize::MAX),
+            limit: AtomicUsize::new(limit.unwrap_or(usize::MAX)),
             promised: AtomicUsize::new(0),
             held: AtomicUsize::new(0),
             peak_held: AtomicUsize::new(0),
@@ -85,7 +85,11 @@ impl Ledger {
     }
 
     pub(super) fn limit(&self) -> usize {
-        self.limit
+        self.limit.load(Relaxed)
+    }
+
+    pub(super) fn set_limit(&self, limit: usize) {
+        self.limit.store(limit, Relaxed);
     }
 
     pub(super) fn note_lent(&self, bytes: usize) {
@@ -97,7 +101,7 @@ impl Ledger {
     }
 
     pub(super) fn room(&self) -> usize {
-        self.limit.saturating_sub(self.promised.load(Relaxed))
+        self.limit().saturating_sub(self.promised.load(Relaxed))
     }
 
     pub(super) fn check_room(&self, bytes: usize) -> Result<(), Error> {
@@ -112,7 +116,7 @@ impl Ledger {
         bytes: usize,
         get: impl FnOnce() -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let add = |old: usize| old.checked_add(bytes).filter(|&new| new <= self.limit);
+        let add = |old: usize| old.checked_add(bytes).filter(|&new| new <= self.limit());
         if self.promised.fetch_update(Relaxed, Relaxed, add).is_err() {
             return Err(self.over_limit());
         }
@@ -137,7 +141,7 @@ impl Ledger {
     }
 
     fn over_limit(&self) -> Error {
-        let message = format!("the size limit of {} bytes is reached", self.limit);
+        let message = format!("the size limit of {} bytes is reached", self.limit());
         Error::new(ErrorKind::OutOfMemory, message)
     }
 

@@ -21,7 +21,7 @@ pub(super) struct Whole<K: Kind> {
     in_transit: Mutex<Vec<ThreadId>>,
     arrived: Condvar,
     usage: Usage,
-    ledger: Ledger,
+    pub(super) ledger: Ledger,
 }
 
 /// Counts this thread as trimming.

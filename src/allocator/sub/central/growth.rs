@@ -69,9 +69,9 @@ impl<K: Kind> Central<K> {
     }
 
     pub(super) fn check_capacity(&self, pages: &Pages, size: u64) -> Result<()> {
-        if size > pages.capacity {
+        if size > pages.capacity() {
             self.ledger.check_room(size as usize)?;
-            let message = format!("the device has only {} bytes", pages.capacity);
+            let message = format!("the device has only {} bytes", pages.capacity());
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
         Ok(())

@@ -86,6 +86,18 @@ impl<K: Kind> Central<K> {
         lock(&self.state)
     }
 
+    pub(super) fn set_limit(&self, limit: usize) {
+        self.ledger.set_limit(limit);
+        if let Some(pages) = &self.source.pages {
+            pages.set_limit(limit as u64);
+        }
+    }
+
+    pub(super) fn address_ranges(&self) -> Vec<Range<u64>> {
+        let addresses: rangemap::RangeSet<u64> = self.lock().supply.addresses().collect();
+        addresses.into_iter().collect()
+    }
+
     pub(super) fn has_pages(&self) -> bool {
         self.source.pages.is_some()
     }

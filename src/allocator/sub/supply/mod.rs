@@ -10,7 +10,7 @@ mod slabs;
 pub(super) use pages::{Mapped, Pages};
 pub(super) use slabs::Slabs;
 
-use super::position::{LARGEST, UNIT, Zone, Zoned, len, segment_of, start_of};
+use super::position::{LARGEST, UNIT, Zone, Zoned, len, offset_of, segment_of, start_of};
 use super::runs::Runs;
 use crate::memory::virtual_memory::Reservation;
 use crate::memory::{Block, Kind};
@@ -166,6 +166,14 @@ impl Supply {
         (self.pieces.iter_mut()).filter_map(|(&start, (end, piece))| match piece {
             Piece::Mapped(mapped) => Some((start..*end, mapped)),
             Piece::Slab(_) => None,
+        })
+    }
+
+    /// Where each piece is on the device.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = Range<u64>> {
+        self.pieces.iter().map(|(&start, (end, _))| {
+            let address = self.segment(start).memory.address() + offset_of(start) as u64;
+            address..address + (end - start)
         })
     }
 

@@ -7,6 +7,7 @@ use crate::memory::virtual_memory::{
     AccessRights, Mapping, PhysicalMemory, PhysicalOptions, Reservation,
 };
 use crate::{Capabilities, Context, Device, ErrorKind, Pending, Result};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A piece takes about as long to make or move whatever its size, but a block that outlives its
 /// neighbours pins all of one. So a piece is at most this share of the memory that is allowed.
@@ -22,8 +23,9 @@ pub(crate) struct Pages {
     options: PhysicalOptions,
     /// Every piece's size and position are multiples of this.
     pub(crate) page: u64,
+    device_bytes: u64,
     /// The device's memory, or the size limit if that is less.
-    pub(crate) capacity: u64,
+    capacity: AtomicU64,
 }
 
 /// A piece of physical memory at its present address.
@@ -44,17 +46,27 @@ impl Pages {
         if limit < page {
             return Ok(None);
         }
+        let device_bytes = device::info(context)?.total() as u64;
         Ok(Some(Self {
-            capacity: limit.min(device::info(context)?.total() as u64),
+            device_bytes,
+            capacity: limit.min(device_bytes).into(),
             context: context.clone(),
             options,
             page,
         }))
     }
 
+    pub(crate) fn capacity(&self) -> u64 {
+        self.capacity.load(Relaxed)
+    }
+
+    pub(crate) fn set_limit(&self, limit: u64) {
+        self.capacity.store(limit.min(self.device_bytes), Relaxed);
+    }
+
     /// The most bytes in one piece, if `allowed` may be held in all.
     pub(crate) fn largest_piece(&self, allowed: u64) -> u64 {
-        let share = (allowed.min(self.capacity) / PIECES_IN_ALL).min(LARGEST_PIECE);
+        let share = (allowed.min(self.capacity()) / PIECES_IN_ALL).min(LARGEST_PIECE);
         (share / self.page).max(1) * self.page
     }
 
@@ -65,7 +77,7 @@ impl Pages {
             true => FIRST_RANGE[0].max(reserved / 2),
             false => FIRST_RANGE[zone as usize].max(4 * reserved.max(size)),
         };
-        let wanted = wanted.min(4 * self.capacity).min(LARGEST);
+        let wanted = wanted.min(4 * self.capacity()).min(LARGEST);
         let reserve = |size: u64| {
             let size = usize::try_from(size.next_multiple_of(self.page));
             Reservation::new(&self.context, size.unwrap_or(usize::MAX / 4))
