@@ -5,13 +5,34 @@ use crate::{Bench, Result, data_folder, output};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub fn run(bench: &mut Bench) -> Result {
+/// The folder of the C library's sources, and the prefix that it is installed in.
+pub fn installed() -> Result<(PathBuf, PathBuf)> {
     let data = data_folder();
     let (sources, prefix) = (data.join("capi"), data.join("target/capi"));
     // The bundle has the installed library, and a checkout has the means to install it.
     if sources.join("install").exists() {
         output(Command::new(sources.join("install")).arg(&prefix))?;
     }
+    Ok((sources, prefix))
+}
+
+/// Runs `script` with the module from `prefix`, and with the loaders that are its peers.
+pub fn python(script: &Path, prefix: &Path) -> Result<Command> {
+    let inherited = std::env::var_os("PYTHONPATH");
+    let ours = [
+        prefix.join("share/cudamem/python"),
+        data_folder().join("target/loaders"),
+    ];
+    let paths = (ours.into_iter()).chain(inherited.iter().flat_map(std::env::split_paths));
+    let mut command = Command::new("python3");
+    command
+        .arg(script)
+        .env("PYTHONPATH", std::env::join_paths(paths)?);
+    Ok(command)
+}
+
+pub fn run(bench: &mut Bench) -> Result {
+    let (sources, prefix) = installed()?;
     let compile = |source: &str| {
         let program = prefix.join(source).with_extension("");
         let mut command = Command::new(sources.join("compile"));
@@ -31,14 +52,8 @@ pub fn run(bench: &mut Bench) -> Result {
 }
 
 fn torch_step(bench: &mut Bench, sources: &Path, prefix: &Path) -> Result {
-    let inherited = std::env::var_os("PYTHONPATH");
-    let paths = [prefix.join("share/cudamem/python")]
-        .into_iter()
-        .chain(inherited.iter().flat_map(std::env::split_paths));
-    let mut command = Command::new("python3");
-    command.arg(sources.join("examples/gpt2.py")).arg("time");
-    command.env("PYTHONPATH", std::env::join_paths(paths)?);
-    let [ours, default] = numbers(&output(&mut command)?)?;
+    let mut command = python(&sources.join("examples/gpt2.py"), prefix)?;
+    let [ours, default] = numbers(&output(command.arg("time"))?)?;
     (bench.report).figure("torch_step_vs_default", 1.01, (ours, default), "ms");
     Ok(())
 }
@@ -80,7 +95,7 @@ fn traces(bench: &mut Bench, program: &Path, folder: &Path) -> Result {
     Ok(())
 }
 
-fn numbers<const N: usize>(line: &str) -> Result<[f64; N]> {
+pub fn numbers<const N: usize>(line: &str) -> Result<[f64; N]> {
     let fields = line.split_whitespace().map(|field| field.parse().ok());
     let numbers = fields.collect::<Option<Vec<_>>>();
     let numbers = numbers.and_then(|numbers| numbers.try_into().ok());

@@ -12,7 +12,8 @@ use cudamem::memory::graph::GraphPool;
 use cudamem::transfer::{Transfer, alloc_pinned};
 use std::path::Path;
 use std::process::Command;
-use weights::file::{Sample, TensorFile};
+pub use weights::file::Sample;
+use weights::file::TensorFile;
 
 const MIB: f64 = (1 << 20) as f64;
 const BATCH_SIZES: [usize; 7] = [1, 2, 4, 8, 16, 32, 64];

@@ -11,6 +11,7 @@ mod delay;
 mod graphs;
 mod measure;
 mod ordering;
+mod python;
 mod report;
 mod transfers;
 mod wrapper;
@@ -42,6 +43,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("allocator", allocators::at_scale),
     ("graphs", graphs::run),
     ("capi", capi::run),
+    ("python", python::run),
 ];
 
 fn main() -> ExitCode {

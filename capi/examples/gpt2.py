@@ -2,6 +2,7 @@
 
   gpt2.py losses   checks that deterministic runs give the same losses, bit for bit
   gpt2.py time     prints the median milliseconds of a step: cudamem's, a tab, and PyTorch's
+  gpt2.py graphs   does the same for two of its layers, compiled in the reduce-overhead mode
 
 A process can choose its allocator only once, so each run has a process of its own.
 """
@@ -11,8 +12,9 @@ import os
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 
 import cudamem
@@ -89,11 +91,25 @@ def losses() -> list[float]:
     return [loss.item() for loss in found]
 
 
-def milliseconds_per_step() -> float:
-    steps = 3
+@cache
+def compiled() -> tuple[nn.Module, Tensor]:
+    torch.manual_seed(0)
+    with torch.device(DEVICE):
+        layers = nn.Sequential(Layer(), Layer()).bfloat16()
+        state = torch.randn(BATCH, 256, WIDTH).bfloat16()
+    return torch.compile(layers, mode="reduce-overhead"), state
+
+
+def compiled_step() -> None:
+    model, state = compiled()
+    model(state).square().mean().backward()
+    model.zero_grad()
+
+
+def milliseconds_per_step(one_step: Callable[[], object], steps: int) -> float:
     start = time.perf_counter()
     for _ in range(steps):
-        step(POSITIONS)
+        one_step()
     torch.cuda.synchronize()
     return (time.perf_counter() - start) * 1000 / steps
 
@@ -108,18 +124,24 @@ def compare_losses(ours: ProcessPoolExecutor, theirs: ProcessPoolExecutor) -> No
     assert memory.used > 4 * VOCABULARY * WIDTH
 
 
-def compare_times(ours: ProcessPoolExecutor, theirs: ProcessPoolExecutor) -> None:
+def compare_times(
+    measure: Callable[[], float], ours: ProcessPoolExecutor, theirs: ProcessPoolExecutor
+) -> None:
     times: dict[ProcessPoolExecutor, list[float]] = {ours: [], theirs: []}
-    for warm_up in [process.submit(milliseconds_per_step) for process in times]:
+    for warm_up in [process.submit(measure) for process in times]:
         warm_up.result()
     # They take turns and swap places, so that a drifting clock meets both alike.
     for process in (ours, theirs, theirs, ours) * 6:
-        times[process].append(process.submit(milliseconds_per_step).result())
-    print(*(f"{statistics.median(values):.3f}" for values in times.values()), sep="\t")
+        times[process].append(process.submit(measure).result())
+    print(*(f"{statistics.median(values):.4f}" for values in times.values()), sep="\t")
 
 
 def main() -> None:
-    commands = {"losses": compare_losses, "time": compare_times}
+    commands: dict[str, Callable[[ProcessPoolExecutor, ProcessPoolExecutor], None]] = {
+        "losses": compare_losses,
+        "time": partial(compare_times, partial(milliseconds_per_step, partial(step, POSITIONS), 3)),
+        "graphs": partial(compare_times, partial(milliseconds_per_step, compiled_step, 100)),
+    }
     if len(sys.argv) != 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     spawn = get_context("spawn")

@@ -113,3 +113,24 @@ pub(crate) fn all_shared() -> impl Iterator<Item = &'static Allocator> {
         .flat_map(|process| &process.shared);
     slots.filter_map(|slot| Some(&*slot.get()?.0))
 }
+
+/// For tests that put PyTorch on the simulator: gives the driver function that has `symbol`, and sets its
+/// extra first argument. Null if there is none, or if the process has a real driver.
+///
+/// # Safety
+///
+/// `symbol` must be a C string.
+///
+/// cbindgen:ignore
+#[cfg(feature = "sim")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudamem_internal_simulated_function(
+    symbol: *const std::ffi::c_char,
+    simulator: &mut Option<&cudamem::sim::Simulator>,
+) -> *const std::ffi::c_void {
+    *simulator = process().ok().and_then(|it| it.driver.simulator());
+    // SAFETY: the caller's promise.
+    let symbol = unsafe { std::ffi::CStr::from_ptr(symbol) }.to_string_lossy();
+    let function = simulator.and_then(|_| cudamem::sim::Simulator::c_function(&symbol));
+    function.unwrap_or(std::ptr::null())
+}

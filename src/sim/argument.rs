@@ -98,6 +98,15 @@ impl<T> Pointer<T> {
 }
 
 impl<T: Copy> Pointer<T> {
+    /// For a result that the caller may leave out.
+    pub fn write_if_wanted(self, value: T) -> Outcome {
+        if self.is_null() {
+            Ok(())
+        } else {
+            self.write(value)
+        }
+    }
+
     pub fn read(self) -> Outcome<T> {
         self.check()?;
         // SAFETY: the C contract makes an input readable.

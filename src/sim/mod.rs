@@ -11,6 +11,7 @@ mod behaviour;
 mod calls;
 mod codec;
 mod declared;
+mod entry;
 mod environment;
 mod launch;
 mod machine;

@@ -110,8 +110,9 @@ impl HostStream {
     }
 }
 
-/// Allocates a multiple of 256 bytes from `pool`, or from none. When memory is short, a request for none
-/// may get a block of a pool that helps out, and `pool` is then set to that.
+/// Allocates `size` bytes, a multiple of 256, from `pool` or from none, and sets `size` to the block's.
+/// When memory is short, a request for none may get a block of a pool that helps out, and `pool` is then
+/// set to that.
 ///
 /// # Safety
 ///
@@ -119,28 +120,29 @@ impl HostStream {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudamem_internal_allocate(
     stream: HostStream,
-    size: usize,
+    size: &mut usize,
     pool: &mut PoolId,
     pointer: *mut *mut c_void,
 ) -> Status {
     // SAFETY: the caller's promise.
-    let mut allocate = || unsafe {
+    let allocate = || unsafe {
         let allocator = stream.allocator()?;
+        let block;
         if *pool != PoolId::default() {
-            return (allocator.pools).allocate(allocator, *pool, size, stream.enter()?);
+            block = (allocator.pools).allocate(allocator, *pool, *size, stream.enter()?)?;
+        } else {
+            (*pool, block) = match allocator.allocate(*size, stream.handle) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                    (allocator.pools.borrow(*size, stream.enter()?)).ok_or(error)?
+                }
+                address => return address.map(to_pointer),
+            };
         }
-        match allocator.allocate(size, stream.handle) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                let (lender, address) =
-                    allocator.pools.borrow(size, stream.enter()?).ok_or(error)?;
-                *pool = lender;
-                Ok(address)
-            }
-            address => address,
-        }
+        *size = (block.end - block.start) as usize;
+        Ok(to_pointer(block.start))
     };
     // SAFETY: the caller's promise.
-    unsafe { give(pointer, || allocate().map(to_pointer)) }
+    unsafe { give(pointer, allocate) }
 }
 
 /// Frees a block of `pool`, or of none.

@@ -49,10 +49,10 @@ struct Pool {
 }
 
 impl Pool {
-    fn take(&mut self, class: Class, size: usize, lane: &Lane) -> Option<u64> {
+    fn take(&mut self, class: Class, size: usize, lane: &Lane) -> Option<Range<u64>> {
         let range = (self.segments).take(class, size as u64, !self.keeps_segments_whole)?;
         self.live.insert(range.start, (range.end, Users::new(lane)));
-        Some(range.start)
+        Some(range)
     }
 
     fn segment_size(&self, class: Class, size: usize) -> usize {
@@ -152,18 +152,18 @@ impl Pools {
         id: PoolId,
         size: usize,
         (lane, stream): (&Lane, &Stream),
-    ) -> Result<u64> {
+    ) -> Result<Range<u64>> {
         let class = class_of(size, stream.as_raw());
         let take = || self.with(id, |pool| Ok(pool.take(class, size, lane)));
-        if let Some(address) = take()? {
-            return Ok(address);
+        if let Some(block) = take()? {
+            return Ok(block);
         }
         // It lets this thread get memory without breaking the capture.
         let capture = stream.capturing().unwrap_or(None);
         if capture.is_none() {
             self.settle(id, Pending::is_done);
-            if let Some(address) = take()? {
-                return Ok(address);
+            if let Some(block) = take()? {
+                return Ok(block);
             }
         }
         let (wanted, upstream) = self.with(id, |pool| {
@@ -200,7 +200,7 @@ impl Pools {
         &self,
         size: usize,
         (lane, stream): (&Lane, &Stream),
-    ) -> Option<(PoolId, u64)> {
+    ) -> Option<(PoolId, Range<u64>)> {
         let (class, mut pools) = (class_of(size, stream.as_raw()), lock(&self.by_id));
         let mut helpers = pools.iter_mut().filter(|(_, pool)| pool.helps_out);
         helpers.find_map(|(&id, pool)| Some((id, pool.take(class, size, lane)?)))

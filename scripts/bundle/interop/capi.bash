@@ -13,6 +13,7 @@ compile_examples() (
     compile thrust.cu thrust &
     compile cub.cu cub &
     compile graphs.cu graphs &
+    compile resource.cu resource &
     compile one_pool.cu libone_pool.so -shared -Xcompiler -fPIC &
     wait
 ) 9>"$built.lock"

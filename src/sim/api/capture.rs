@@ -299,9 +299,10 @@ impl Call<'_> {
             return Ok(());
         };
         // A node's handle is its id.
-        nodes.write(last.as_ptr().cast())?;
-        count.write(last.len())?;
-        id.write(capture).and(graph.write(handle(capture)))
+        nodes.write_if_wanted(last.as_ptr().cast())?;
+        count.write_if_wanted(last.len())?;
+        id.write_if_wanted(capture)?;
+        graph.write_if_wanted(handle(capture))
     }
 
     pub fn stream_update_capture_dependencies(

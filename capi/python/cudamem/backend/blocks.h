@@ -267,10 +267,10 @@ class Blocks : public CUDAPluggableAllocator {
     Context context = history_.gather(RecordContext::STATE);
     internal::PoolId pool = to_c(prepare(stream));
     void* pointer;
-    cudamem_status status = internal::cudamem_internal_allocate(stream, size, &pool, &pointer);
+    cudamem_status status = internal::cudamem_internal_allocate(stream, &size, &pool, &pointer);
     if (status == CUDAMEM_STATUS_OUT_OF_MEMORY) {
       make_room(stream.device);
-      status = internal::cudamem_internal_allocate(stream, size, &pool, &pointer);
+      status = internal::cudamem_internal_allocate(stream, &size, &pool, &pointer);
     }
     if (status == CUDAMEM_STATUS_OUT_OF_MEMORY) refuse(size, stream, from_c(pool), context);
     check(status);

@@ -40,7 +40,7 @@ def main() -> None:
     cpp_extension.load(
         "cudamem_backend",
         ["backend.cpp"],
-        extra_cflags=["-O2", *headers],
+        extra_cflags=["-O2", "-I.", *headers],
         extra_ldflags=["-L.", "-lcudamem", "-lc10_cuda", "-ltorch_cuda"],
         build_directory=os.getcwd(),
         with_cuda=False,

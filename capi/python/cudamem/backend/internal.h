@@ -64,14 +64,15 @@ struct SegmentInfo {
 
 extern "C" {
 
-/// Allocates a multiple of 256 bytes from `pool`, or from none. When memory is short, a request for none
-/// may get a block of a pool that helps out, and `pool` is then set to that.
+/// Allocates `size` bytes, a multiple of 256, from `pool` or from none, and sets `size` to the block's.
+/// When memory is short, a request for none may get a block of a pool that helps out, and `pool` is then
+/// set to that.
 ///
 /// # Safety
 ///
 /// The stream must be as it says, and `pointer` null or writable.
 cudamem_status cudamem_internal_allocate(HostStream stream,
-                                         size_t size,
+                                         size_t *size,
                                          PoolId *pool,
                                          void **pointer);
 
