@@ -56,7 +56,11 @@ def main() -> None:
     report("load: InstantTensor", with_instanttensor)
     report("load: InstantTensor, 16 threads", partial(with_instanttensor, concurrency=16), 3)
     report("load: fastsafetensors", with_fastsafetensors, 3)
-    report("load: fastsafetensors, more staging", partial(with_fastsafetensors, bbuf_size_kb=1 << 17), 3)
+    report(
+        "load: fastsafetensors, more staging",
+        partial(with_fastsafetensors, bbuf_size_kb=1 << 17),
+        3,
+    )
     torch.cuda.empty_cache()
     cudamem.use_in_torch()
     report("load: cudamem, on its pool", partial(cudamem.load_safetensors, PATH, 0))

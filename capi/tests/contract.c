@@ -27,6 +27,9 @@ static void null_arguments(void) {
   INVALID(cudamem_free(NULL, block));
   INVALID(cudamem_record_use(NULL, block, NULL));
   INVALID(cudamem_trim(NULL));
+  INVALID(cudamem_allocate_sync(pool, 1, NULL));
+  INVALID(cudamem_start_trace(pool, NULL));
+  INVALID(cudamem_stop_trace(pool));
   INVALID(cudamem_grant_access(NULL, 0));
   INVALID(cudamem_suspend(NULL, 0));
   INVALID(cudamem_resume(NULL));
@@ -124,6 +127,39 @@ static void the_hooks_use_the_shared_allocator(void) {
   EXPECT(now.peak_held > 0 && now.held == 0);
 }
 
+static void transfers(void) {
+  enum { SIZE = (8 << 20) + 3 };
+  char *sent = malloc(SIZE), *received = calloc(SIZE, 1);
+  FILE *file = tmpfile();
+  void *data;
+  EXPECT(sent && received && file);
+  for (int i = 0; i < SIZE; i++) sent[i] = (char)(i % 251);
+  EXPECT(fwrite(sent, 1, SIZE, file) == SIZE && !fflush(file));
+  MUST(cudamem_allocate_sync(pool, SIZE, &data));
+
+  MUST(cudamem_upload(0, data, sent, SIZE, PER_THREAD));
+  MUST(cudamem_download(0, received, data, SIZE, PER_THREAD));
+  EXPECT(!memcmp(sent, received, SIZE));
+  MUST(cudamem_upload_file(0, data, fileno(file), 5, SIZE - 5, NULL));
+  INVALID(cudamem_upload_file(0, data, fileno(file), 1, SIZE, NULL));
+  MUST(cudamem_download(0, received, data, SIZE - 5, NULL));
+  EXPECT(!memcmp(sent + 5, received, SIZE - 5));
+
+  MUST(cudamem_upload(0, NULL, NULL, 0, NULL));
+  INVALID(cudamem_upload(0, data, NULL, 1, NULL));
+  INVALID(cudamem_upload(0, NULL, sent, 1, NULL));
+  INVALID(cudamem_upload(0, sent, data, SIZE, NULL));
+  INVALID(cudamem_download(0, data, data, SIZE, NULL));
+  INVALID(cudamem_download(0, received, data, (size_t)-1, NULL));
+  INVALID(cudamem_upload_file(0, data, -1, 0, 1, NULL));
+  EXPECT(cudamem_upload_file(0, data, 9999, 0, 1, NULL) == CUDAMEM_STATUS_IO);
+  EXPECT(cudamem_upload(99, data, sent, 1, NULL) == CUDAMEM_STATUS_NO_DEVICE);
+  MUST(cudamem_free(pool, data));
+  fclose(file);
+  free(sent);
+  free(received);
+}
+
 static void *on_a_thread(void *unused) {
   EXPECT(strlen(cudamem_last_error()) == 0);
   for (int i = 0; i < 100; i++) {
@@ -148,6 +184,7 @@ static void a_forked_child_is_refused(void) {
     void *pointer;
     EXPECT(cudamem_allocate(pool, 1, NULL, &pointer) == CUDAMEM_STATUS_PROCESS_GONE);
     EXPECT(cudamem_free(pool, block) == CUDAMEM_STATUS_PROCESS_GONE);
+    EXPECT(cudamem_upload(0, block, &status, 1, NULL) == CUDAMEM_STATUS_PROCESS_GONE);
     EXPECT(cudamem_destroy(pool) == CUDAMEM_STATUS_PROCESS_GONE);
     EXPECT(strstr(cudamem_last_error(), "fork"));
     _exit(0);
@@ -170,6 +207,7 @@ int main(void) {
   the_first_options_are_read_no_further_than_their_size();
   slack_and_sleep();
   the_hooks_use_the_shared_allocator();
+  transfers();
   threads();
   a_forked_child_is_refused();
   return 0;

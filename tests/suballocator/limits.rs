@@ -280,3 +280,50 @@ fn a_slack_that_is_no_fraction_is_refused() {
         Ok(())
     });
 }
+
+#[test]
+fn the_limit_can_be_raised_lowered_and_lifted() {
+    on_gpu(|gpu| {
+        let stream = gpu.stream();
+        with_each_source(gpu, &defaults().size_limit(4 * MIB), |allocator| {
+            let get = |bytes| allocator.alloc::<u8>(&stream, bytes);
+            fails(get(16 * MIB), ErrorKind::OutOfMemory);
+            allocator.set_size_limit(Some(16 * MIB));
+            stream.fill(&mut get(16 * MIB)?, 1)?;
+
+            allocator.set_size_limit(Some(2 * MIB));
+            assert_eq!(allocator.size_limit(), Some(2 * MIB));
+            drop(get(16 * MIB)?);
+            allocator.trim()?;
+            fails(get(4 * MIB), ErrorKind::OutOfMemory);
+
+            allocator.set_size_limit(None);
+            assert_eq!(allocator.size_limit(), None);
+            stream.fill(&mut get(64 * MIB)?, 1)
+        })
+    });
+}
+
+#[test]
+fn the_address_ranges_are_what_is_held_and_cover_each_block() {
+    on_gpu(|gpu| {
+        let stream = gpu.stream();
+        with_each_source(gpu, &defaults(), |allocator| {
+            let sizes = [100, 8 * MIB, 6 * MIB, 4 * MIB];
+            let blocks = sizes.map(|size| crate::take(&allocator, &stream, size).unwrap());
+            let [small, first, freed, last] = blocks;
+            crate::give(&allocator, &stream, freed)?;
+            allocator.trim()?;
+            let ranges = allocator.address_ranges()?;
+            let bytes: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+            assert_eq!(bytes as usize, allocator.statistics().held());
+            assert!(ranges.is_sorted_by(|a, b| a.end < b.start));
+            for block in [small, first, last] {
+                let (start, end) = (block.address(), block.address() + block.size() as u64);
+                assert!(ranges.iter().any(|it| it.start <= start && end <= it.end));
+                crate::give(&allocator, &stream, block)?;
+            }
+            Ok(())
+        })
+    });
+}

@@ -100,7 +100,9 @@ def _inspect_tensor(tensor: Any, name: str) -> Array:
         raise ValueError(f"{name} is on {tensor.device}, and neither on the CPU nor a CUDA GPU")
     array = Array(tensor, "torch", tensor.device.index if tensor.is_cuda else None)
     if tensor.numel():
-        last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+        last = sum(
+            (size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True)
+        )
         needed = (tensor.storage_offset() + last + 1) * tensor.element_size()
         if not array.address or needed > tensor.untyped_storage().nbytes():
             raise ValueError(f"{name} has no memory of its own: it is a wrapper, or has been freed")

@@ -49,20 +49,21 @@ def a_tree_of_graphs_returns_to_a_checkpoint():
     trees = nodes_of_trees()
     from torch._inductor.cudagraph_trees import cudagraphify_impl
 
-    values = torch.arange(1 << 20, dtype=torch.float32)
+    values = torch.arange(1 << 20)
+    sources = [values.cuda(), values.cuda()]
 
-    def graphed():
+    def graphed(source):
         def copy_twice(inputs):
-            return [inputs.pop().clone().clone()]
+            return [source.clone().clone()]
 
         options = dict(device_index=0, is_backward=False, is_inference=False, stack_traces=[None])
-        return cudagraphify_impl(copy_twice, [values.cuda()], (), **options)
+        return cudagraphify_impl(copy_twice, [], (), **options)
 
-    trunk, left, right = graphed(), graphed(), graphed()
+    trunk, left, right = graphed(sources[0]), graphed(sources[1]), graphed(sources[1])
     for step, branch in enumerate([left] * 3 + [right] * 3 + [left, right]):
         torch.compiler.cudagraph_mark_step_begin()
-        (middle,) = trunk([(values + step).cuda()])
-        (end,) = branch([(values - step).cuda()])
+        sources[0].copy_(values + step), sources[1].copy_(values - step)
+        (middle,), (end,) = trunk([]), branch([])
         assert middle.cpu().equal(values + step) and end.cpu().equal(values - step)
         del middle, end
     assert trees.tree_manager.debug_checkpointing_counter > 0

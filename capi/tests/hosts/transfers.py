@@ -24,7 +24,10 @@ def tensors_go_up_and_down():
         assert on_gpu.is_cuda and on_gpu.cpu().equal(tensor)
         assert cudamem.download(on_gpu).equal(tensor)
     array = numpy.zeros((2, len(large)), numpy.int64).T[:, 1]
-    assert cudamem.download(cudamem.upload(large.numpy(), raw(large.nbytes).view(large.dtype)), array) is array
+    assert (
+        cudamem.download(cudamem.upload(large.numpy(), raw(large.nbytes).view(large.dtype)), array)
+        is array
+    )
     assert (array == large.numpy()).all()
 
 
