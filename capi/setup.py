@@ -1,4 +1,4 @@
-"""Builds the C library into the Python package, and puts the Rust workspace into its source archive."""
+"""Builds the C library into the package, and puts the Rust workspace into its source archive."""
 
 import re
 import shutil
@@ -13,9 +13,10 @@ from setuptools_rust import Binding, RustExtension, Strip, build_rust
 WORKSPACE = Path("rust" if Path("rust").is_dir() else "..")
 MANIFEST = WORKSPACE / "capi/Cargo.toml"
 LICENCES = ("LICENSE-APACHE", "LICENSE-MIT")
-# Cargo wants every target that the manifests name, whether it builds it or not.
+# Cargo wants every target that the manifests name, and the build script reads the manual.
 NEEDED = (
     *("Cargo.lock", "Cargo.toml", "README.md", "benches", "build.rs", "docs", "examples", "src"),
+    *("CHANGELOG.md", "build", "traces/README.md"),
     *("tests", "capi/Cargo.toml", "capi/build.rs", "capi/src", "capi/tests", *LICENCES),
 )
 

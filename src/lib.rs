@@ -1,4 +1,5 @@
-#![doc = include_str!("../README.md")]
+#![doc = include_str!(concat!(env!("OUT_DIR"), "/readme.md"))]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "allocator")]
 pub mod allocator;
@@ -7,6 +8,8 @@ mod context;
 mod device;
 mod driver;
 mod error;
+#[cfg(any(doc, doctest))]
+pub mod guide;
 pub mod interop;
 pub mod launch;
 pub mod memory;
@@ -30,15 +33,3 @@ pub use stream::{
     BorrowedStream, Enqueue, Event, EventFlags, Fence, FenceFuture, Fork, LentStream, Pending,
     PendingFuture, PerThreadStream, Stream, StreamId, WaitPolicy,
 };
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/migrating.md")]
-struct Migrating;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/buffers.md")]
-struct Buffers;
-
-#[cfg(all(doctest, feature = "allocator"))]
-#[doc = include_str!("../docs/graphs.md")]
-struct Graphs;

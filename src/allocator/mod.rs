@@ -47,7 +47,3 @@ use log_quietly;
 fn same_kind<A: Kind, B: Kind>() -> bool {
     TypeId::of::<A>() == TypeId::of::<B>()
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/allocators.md")]
-struct Manual;

@@ -6,7 +6,3 @@ pub mod cudarc;
 pub mod dlpack;
 #[cfg(feature = "cuda-driver-sys")]
 pub mod driver_sys;
-
-#[cfg(all(doctest, feature = "cudarc", feature = "dlpack"))]
-#[doc = include_str!("../../docs/interop.md")]
-struct Manual;

@@ -100,10 +100,6 @@ impl fmt::Debug for Transfer {
     }
 }
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/transfers.md")]
-struct Manual;
-
 static_assertions::assert_impl_all!(Transfer: Send, Sync);
 static_assertions::assert_impl_all!(TransferError: Send, Sync);
 static_assertions::assert_impl_all!(HugePageAllocator: Send, Sync);

@@ -1,5 +1,4 @@
-// One of every owner that comes from another process. The crate's own tests of foreign captures
-// include this file too.
+//! One of every owner that comes from another process. The tests of foreign captures use them too.
 
 use super::child::Channel;
 use cudamem::memory::pool::{ImportedPool, PointerHandle, Pool, PoolOptions};

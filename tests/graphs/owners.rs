@@ -1,4 +1,4 @@
-// One of every kind of owner. The crate's own tests of foreign captures include this file too.
+//! One of every kind of owner. The tests of foreign captures use them too.
 
 use cudamem::launch::Module;
 use cudamem::memory::array::{Array, ArrayFlags, Descriptor, MipmappedArray, PlanarArray};

@@ -287,7 +287,7 @@ fn the_limit_can_be_raised_lowered_and_lifted() {
         let stream = gpu.stream();
         with_each_source(gpu, &defaults().size_limit(4 * MIB), |allocator| {
             let get = |bytes| allocator.alloc::<u8>(&stream, bytes);
-            fails(get(16 * MIB), ErrorKind::OutOfMemory);
+            fails(ErrorKind::OutOfMemory, get(16 * MIB));
             allocator.set_size_limit(Some(16 * MIB));
             stream.fill(&mut get(16 * MIB)?, 1)?;
 
@@ -295,7 +295,7 @@ fn the_limit_can_be_raised_lowered_and_lifted() {
             assert_eq!(allocator.size_limit(), Some(2 * MIB));
             drop(get(16 * MIB)?);
             allocator.trim()?;
-            fails(get(4 * MIB), ErrorKind::OutOfMemory);
+            fails(ErrorKind::OutOfMemory, get(4 * MIB));
 
             allocator.set_size_limit(None);
             assert_eq!(allocator.size_limit(), None);

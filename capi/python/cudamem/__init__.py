@@ -1,4 +1,4 @@
-"""One pool of GPU memory for PyTorch, CuPy and C++, and fast transfers. docs/python.md is the manual.
+"""One pool of GPU memory for PyTorch, CuPy and C++, and fast transfers; see docs/python.md.
 
 >>> import cudamem
 >>> cudamem.statistics().used

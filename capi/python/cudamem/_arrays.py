@@ -70,9 +70,7 @@ class Array:
         cuda = sys.modules[self.library].cuda
         if self.is_tensor:
             return int(cuda.current_stream(self.device).cuda_stream)
-        # In this mode CuPy's null stream is the thread's own.
-        is_per_thread = sys.modules["cupy_backends.cuda.stream"].is_ptds_enabled()
-        return int(cuda.get_current_stream(self.device).ptr or 2 * is_per_thread)
+        return int(cuda.get_current_stream(self.device).ptr)
 
     def _with(self, value: Any) -> "Array":
         return Array(value, self.library, self.device)

@@ -15,7 +15,7 @@ def use_in_cupy() -> None:
     hooks = address_of("cudamem_internal_cupy_allocate"), address_of("cudamem_cupy_free")
     try_allocate = memory.CFunctionAllocator(_current_stream_function(), *hooks, library).malloc
 
-    # CuPy before 14.1 cannot pass on an error from a C function, so the null pointer is caught here.
+    # CuPy before 14.1 cannot pass on an error from a C function, so a null pointer is caught here.
     def allocate(size: int) -> Any:
         pointer = try_allocate(size)
         if pointer.ptr or not size:

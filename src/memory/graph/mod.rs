@@ -27,8 +27,6 @@ mod condition;
 mod edges;
 mod edit;
 mod executable;
-#[cfg(all(test, feature = "sim"))]
-mod foreign_capture;
 mod host;
 mod inspect;
 mod launch;

@@ -14,6 +14,12 @@ struct Checkpoint : caching::AllocatorState {
   std::vector<Block> blocks;
 };
 
+cudamem_allocator* shared(int device) {
+  cudamem_allocator* pool;
+  check(cudamem_shared(device, nullptr, &pool));
+  return pool;
+}
+
 /// A `MemPool`'s own allocator.
 internal::Upstream upstream_of(caching::CUDAAllocator* allocator) {
   auto allocate = [](void* allocator, size_t size, cudaStream_t stream) -> void* {
@@ -129,9 +135,7 @@ class Backend final : public Blocks {
   /// Mapped memory ignores peer access, so the pool is opened too.
   void enablePeerAccess(DeviceIndex device, DeviceIndex owner) override {
     CUDAPluggableAllocator::enablePeerAccess(device, owner);
-    cudamem_allocator* pool;
-    check(cudamem_shared(owner, nullptr, &pool));
-    check(cudamem_grant_access(pool, device));
+    check(cudamem_grant_access(shared(owner), device));
   }
 
   /// Without peer access, only the copy that names both GPUs can reach mapped memory.
@@ -226,11 +230,11 @@ const char* cudamem_backend_install() {
 }
 
 /// The allocator of `cudamem.shareable`: CUDA IPC takes only memory from `cudaMalloc`.
-void* cudamem_backend_allocate_plainly(size_t size, int, cudaStream_t) {
+void* cudamem_backend_allocate_plainly(size_t size, int device, cudaStream_t) {
   void* pointer;
   if (cudaMalloc(&pointer, size) == cudaSuccess) return pointer;
   (void)cudaGetLastError();
-  cudamem::backend::check(cudamem::internal::cudamem_internal_trim(false));
+  cudamem::backend::check(cudamem_trim(cudamem::backend::shared(device)));
   C10_CUDA_CHECK(cudaMalloc(&pointer, size));
   return pointer;
 }

@@ -1,10 +1,10 @@
-//! Allocation and use in such a capture.
+//! Allocation and use in another library's capture.
 
-use super::{capture_as_others, on_shared_streams};
-use crate::allocator::{SubAllocator, SubAllocatorOptions};
-use crate::memory::graph::{Executable, Graph, GraphPool};
-use crate::memory::{Allocator, async_ops, device, pinned};
-use crate::{ErrorKind, LentStream, Result, Stream};
+use crate::{capture_as_others, on_shared_streams};
+use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
+use cudamem::memory::graph::{Executable, Graph, GraphPool};
+use cudamem::memory::{Allocator, async_ops, device, pinned};
+use cudamem::{ErrorKind, LentStream, Result, Stream};
 use std::alloc::Layout;
 use std::time::{Duration, Instant};
 

@@ -1,33 +1,27 @@
-//! Tests of a capture that other code began, in the global mode. The public API cannot begin one.
+//! Captures that other code began, in the global mode. On a GPU such a capture forbids calls on every
+//! thread, so these tests have a program of their own.
 
-use super::Graph;
-use crate::driver::output;
-use crate::memory::{async_ops, device};
-use crate::{BorrowedStream, Capabilities, Driver, ErrorKind, Result, Stream, sys};
-
-#[cfg(feature = "allocator")]
 mod allocating;
-
-mod owners {
-    use crate as cudamem;
-    include!("../../../tests/graphs/owners.rs");
-}
-
 #[cfg(target_os = "linux")]
 #[allow(dead_code)]
-#[path = "../../../examples/support/child.rs"]
+#[path = "../../examples/support/child.rs"]
 mod child;
-
 #[cfg(target_os = "linux")]
-mod imports {
-    use crate as cudamem;
-    include!("../../../tests/graphs/imports.rs");
-}
+#[path = "../graphs/imports.rs"]
+mod imports;
+mod others;
+#[path = "../graphs/owners.rs"]
+mod owners;
+
+use cudamem::memory::{async_ops, device};
+use cudamem::{BorrowedStream, Capabilities, Driver, ErrorKind, Result, Stream};
+use others::capture_as_others;
+use std::sync::Mutex;
 
 /// Runs `test` with a stream that is lent to other code, and with one that is borrowed from it.
 fn on_shared_streams(test: impl Fn(&Stream) -> Result<()>) -> Result<()> {
-    // On a GPU, a global capture forbids calls on every thread.
-    let _turn = crate::sim::TURN.lock();
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     let driver = Driver::from_env()?;
     driver.expect_foreign_captures();
     let lent = driver.device(0)?.stream()?;
@@ -41,32 +35,17 @@ fn on_shared_streams(test: impl Fn(&Stream) -> Result<()>) -> Result<()> {
     Ok(())
 }
 
-/// Runs `work` during a global capture of `stream`, as other code would.
-fn capture_as_others(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
-    let (context, raw) = (stream.context(), stream.as_raw());
-    // SAFETY: the stream is alive.
-    context.call(|driver| unsafe {
-        driver.stream_begin_capture(raw, sys::CU_STREAM_CAPTURE_MODE_GLOBAL)
-    })?;
-    let worked = work();
-    // SAFETY: the stream is alive, and the graph is new.
-    let graph = context.call(|driver| unsafe {
-        output(|graph| driver.stream_end_capture(raw, graph)).map(|it| Graph::from_raw(context, it))
-    });
-    worked.and(graph)
-}
-
 /// As [`capture_as_others`], where the graph must stay empty.
 fn during_capture(stream: &Stream, work: impl FnOnce()) -> Result<()> {
     let graph = capture_as_others(stream, || {
         work();
         Ok(())
     })?;
-    // SAFETY: the graph is alive, and the call writes one count.
-    let nodes = stream.context().call(|driver| unsafe {
-        output(|count| driver.graph_get_nodes(graph.as_raw(), std::ptr::null_mut(), count))
-    })?;
-    assert_eq!(nodes, 0, "our work went into the foreign graph");
+    assert_eq!(
+        graph.nodes()?.len(),
+        0,
+        "our work went into the foreign graph"
+    );
     Ok(())
 }
 
