@@ -10,7 +10,21 @@ use crate::track::RecordRef;
 use crate::{AsContext, Capabilities, Rejected, Result, Stream};
 use std::{alloc::Layout, fmt};
 
-/// An [`Array`] or [`MipmappedArray`] without memory, which cannot be used until it is mapped.
+/// An [`Array`] or [`MipmappedArray`] without memory, which cannot be used until it is mapped. See the module
+/// for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::array::{Array, Descriptor};
+/// use cudamem::memory::virtual_memory::{PhysicalMemory, PhysicalOptions};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::DEFERRED_ARRAYS).is_err() { return Ok(()) }
+/// let deferred = Array::<f32>::deferred(&gpu, Descriptor::new_2d(512, 512))?;
+/// let bytes = deferred.memory_requirements()?.size();
+/// let pool = PhysicalMemory::new(&gpu, bytes, &PhysicalOptions::new().tile_pool(true))?;
+/// let image = deferred.map(&gpu.stream()?, &pool, 0)?;
+/// assert_eq!(image.extent(), [512, 512, 1]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Deferred<A> {
     array: A,
     memory: fn(&A) -> &RecordRef,

@@ -26,6 +26,12 @@ bitflags::bitflags! {
 }
 
 /// The shape of an array, in elements, and its flags. The format comes from the element type.
+///
+/// ```
+/// use cudamem::memory::array::{ArrayFlags, Descriptor};
+/// let sky = Descriptor::cubemap(256).with_flags(ArrayFlags::SURFACE);
+/// assert_eq!((sky.extent(), sky.max_levels()), ([256, 256, 6], 9));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[doc(alias = "CUDA_ARRAY_DESCRIPTOR", alias = "CUDA_ARRAY3D_DESCRIPTOR")]
 pub struct Descriptor {
@@ -169,7 +175,7 @@ impl Descriptor {
         Self::new(extent, dimensions, layout).with_flags(ArrayFlags::from_bits_truncate(raw.Flags))
     }
 
-    /// Adds to the driver's refusal to create such an array.
+    /// Adds the shape, and the likely cause, to the driver's error from creating such an array.
     pub(super) fn explain(&self, error: Error) -> Error {
         error.context(format_args!(
             "creating an array of {:?} (its shape and flags must be within the device's texture limits)",

@@ -13,6 +13,17 @@ use std::{fmt, marker::PhantomData};
 ///
 /// Use of one level does not wait for use of another. Dropping it **waits for the whole device**,
 /// once no texture, surface or graph holds it.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors). A level that the array does not
+/// have gives [`OutOfBounds`](ErrorKind::OutOfBounds).
+///
+/// ```
+/// use cudamem::memory::array::{Descriptor, MipmappedArray};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// let image = MipmappedArray::<f32>::new(&gpu, Descriptor::new_2d(64, 32), 3)?;
+/// assert_eq!(image.level(2)?.extent(), [16, 8, 1]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct MipmappedArray<T: Element> {
     pub(crate) memory: RecordRef,
     raw: Handle<CUmipmappedArray>,
@@ -22,7 +33,7 @@ pub struct MipmappedArray<T: Element> {
 }
 
 impl Descriptor {
-    /// The driver would clamp a count that is out of range, and say nothing.
+    /// Refuses a number of levels that is out of range, which the driver would silently clamp.
     pub(crate) fn check_levels(&self, levels: u32) -> Result<()> {
         let (extent, most) = (self.extent(), self.max_levels());
         if (1..=most).contains(&levels) {
@@ -35,8 +46,8 @@ impl Descriptor {
 }
 
 impl<T: Element> MipmappedArray<T> {
-    /// Allocates from 1 to [`Descriptor::max_levels`] levels with unspecified contents.
-    /// `descriptor` describes the first.
+    /// Allocates from 1 to [`Descriptor::max_levels`] levels with unspecified contents. `descriptor`
+    /// describes the first. Any other number of levels gives [`InvalidArgument`](ErrorKind::InvalidArgument).
     #[doc(alias = "cuMipmappedArrayCreate", alias = "cudaMallocMipmappedArray")]
     pub fn new(context: &impl AsContext, descriptor: Descriptor, levels: u32) -> Result<Self> {
         Self::create(context.as_context()?, descriptor, levels, 0)

@@ -11,6 +11,19 @@ use std::{fmt, marker::PhantomData};
 /// Owns an array of one to three dimensions, of layers, or of cube faces.
 ///
 /// Dropping it **waits for the whole device**, once no texture, surface or graph holds it.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::array::{Array, Descriptor};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut image = Array::<u8>::new(&stream, Descriptor::new_2d(2, 2))?;
+/// stream.copy_2d(&mut image, &[1, 2, 3, 4])?;
+/// let mut pixels = [0; 4];
+/// stream.copy_2d(&mut pixels, &image)?;
+/// assert_eq!(pixels, [1, 2, 3, 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Array<T: Element> {
     pub(super) memory: RecordRef,
     part: Part,

@@ -12,6 +12,18 @@ use std::fmt;
 /// Owns an NV12 frame: a plane of brightness, and one of colour pairs that is half as wide and high.
 ///
 /// Dropping it **waits for the whole device**, once no texture, surface or graph holds it.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::array::{ArrayFlags, PlanarArray};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::PLANAR_ARRAYS).is_err() { return Ok(()) }
+/// let frame = PlanarArray::nv12(&gpu, 1280, 720, ArrayFlags::empty())?;
+/// let (luma, chroma) = frame.planes();
+/// assert_eq!((luma.extent(), chroma.extent()), ([1280, 720, 1], [640, 360, 1]));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct PlanarArray {
     memory: RecordRef,
     raw: Handle<CUarray>,
@@ -21,8 +33,8 @@ pub struct PlanarArray {
 impl PlanarArray {
     /// Allocates a frame with unspecified contents. `width` and `height` must be even.
     ///
-    /// Needs [`Capabilities::PLANAR_ARRAYS`]. A driver that knows [`ArrayFlags::VIDEO`] makes no
-    /// frame without it, so it is added there.
+    /// Needs [`Capabilities::PLANAR_ARRAYS`]. From CUDA 12.5 the driver requires [`ArrayFlags::VIDEO`], so it
+    /// is added to `flags`.
     pub fn nv12(
         context: &impl AsContext,
         width: usize,

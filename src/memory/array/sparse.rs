@@ -21,7 +21,24 @@ pub struct SparseProperties {
     tails: usize,
 }
 
-/// A part of a sparse array that can be mapped.
+/// A part of a [sparse](Array::sparse) array that can be mapped.
+///
+/// ```
+/// use cudamem::memory::array::{Array, Descriptor, Tiles};
+/// use cudamem::memory::copy::Destination;
+/// use cudamem::memory::virtual_memory::{PhysicalMemory, PhysicalOptions};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::SPARSE_ARRAYS).is_err() { return Ok(()) }
+/// # let stream = gpu.stream()?;
+/// let mut image = Array::<u32>::sparse(&gpu, Descriptor::new_2d(4096, 4096))?;
+/// let bytes = image.sparse_properties()?.tile_bytes();
+/// let pool = PhysicalMemory::new(&gpu, bytes, &PhysicalOptions::new().tile_pool(true))?;
+/// image.map_tiles(&stream, Tiles::new(0, [0; 3], [1; 3]), &pool, 0)?;
+/// // Only the first tile has memory.
+/// stream.copy_2d(Destination::from(&mut image).window(..1, ..1, ..)?, &[42])?;
+/// assert!(stream.copy_2d(Destination::from(&mut image).window(4095.., ..1, ..)?, &[42]).is_err());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tiles(Option<(u32, [usize; 3], [usize; 3])>);
 
@@ -29,7 +46,8 @@ impl Tiles {
     /// All the levels that are too small for tiles.
     pub const TAIL: Self = Self(None);
 
-    /// A box of `count` tiles from tile number `first` on. Layers count as depth, one to a tile.
+    /// A box of `count` tiles from tile number `first` on. Layers count as depth, one to a tile. Mapping them
+    /// gives [`InvalidArgument`](ErrorKind::InvalidArgument) if the level lies in the tail.
     pub const fn new(level: u32, first: [usize; 3], count: [usize; 3]) -> Self {
         Self(Some((level, first, count)))
     }
@@ -218,7 +236,7 @@ fn change(
         }
     };
     if pool.is_none() {
-        // First, as the driver may fail part-way.
+        // Mark the tiles as unmapped beforehand: a call that fails may still have unmapped some.
         note(false);
     }
     let source = pool.map(|(memory, offset)| Pool {
@@ -262,8 +280,9 @@ impl RawArray<'_> {
 macro_rules! sparse_arrays {
     ($($owner:ident($($levels:ident)?), $query:literal;)*) => {$(
         impl<T: Element> $owner<T> {
-            /// Makes a 2D, layered 2D or 3D array whose tiles have no memory yet. Copies refuse to
-            /// touch such tiles. Needs [`Capabilities::SPARSE_ARRAYS`].
+            /// Makes a 2D, layered 2D or 3D array whose tiles have no memory yet. A copy that touches such a
+            /// tile gives [`Unreachable`](ErrorKind::Unreachable); see [`Tiles`] for an example. Needs
+            /// [`Capabilities::SPARSE_ARRAYS`].
             pub fn sparse(context: &impl AsContext, descriptor: Descriptor $(, $levels: u32)?) -> Result<Self> {
                 let context = context.as_context()?;
                 context.require(Capabilities::SPARSE_ARRAYS)?;
@@ -277,7 +296,8 @@ macro_rules! sparse_arrays {
                 Ok(array)
             }
 
-            /// Asks the driver how a sparse array is cut into tiles.
+            /// Asks the driver how a sparse array is cut into tiles. Any other array gives
+            /// [`InvalidArgument`](ErrorKind::InvalidArgument), as it does when tiles are mapped or unmapped.
             #[doc(alias = $query)]
             pub fn sparse_properties(&self) -> Result<SparseProperties> {
                 self.context().require(Capabilities::SPARSE_ARRAYS)?;
@@ -293,8 +313,8 @@ macro_rules! sparse_arrays {
                 change(self.raw_level(tiles.0.map_or(0, |tiles| tiles.0))?, stream, tiles, Some((pool, offset)))
             }
 
-            /// Queues the unmapping of `tiles`. It fails while a texture, surface or graph holds the
-            /// array; map the tiles to a spare one instead.
+            /// Queues the unmapping of `tiles`. It gives [`InUse`](ErrorKind::InUse) while a texture, surface
+            /// or graph holds the array; map the tiles to spare memory instead.
             pub fn unmap_tiles(&mut self, stream: &Stream, tiles: Tiles) -> Result<()> {
                 self.memory.backing_mut::<Storage>()?;
                 change(self.raw_level(tiles.0.map_or(0, |tiles| tiles.0))?, stream, tiles, None)

@@ -25,7 +25,8 @@ impl Owner {
     }
 }
 
-/// The backing of an array. Its made-up extent has one byte for each level or plane.
+/// Owns an array's handle. An array has no addresses, so its use is tracked as if it were memory with one
+/// byte for each level or plane.
 pub(super) struct Storage {
     pub(super) owner: Owner,
     pub(super) mapped: Mutex<Mapped>,
@@ -150,17 +151,17 @@ macro_rules! owns_array {
             self.memory.context()
         }
 
-        /// Waits for all use and gives up ownership: the caller destroys the array, and keeps its
-        /// context alive until then. It fails while a texture, surface or graph holds the array,
-        /// and for one whose memory is mapped or imported.
+        /// Waits for all use and gives up ownership: the caller destroys the array, and keeps its context
+        /// alive until then. It gives [`InUse`](crate::ErrorKind::InUse) while a texture, surface or graph
+        /// holds the array, and for one whose memory is mapped or imported.
         pub fn into_raw(self) -> $crate::Result<$raw, $crate::Rejected<Self>> {
             $crate::error::attempt(self, |array| {
                 super::storage::Storage::disown(&mut array.memory).map(|()| array.as_raw())
             })
         }
 
-        /// Destroys the array as dropping it would, but reports errors. It **waits for the whole
-        /// device**, and fails while a texture, surface or graph holds the array.
+        /// Destroys the array as dropping it would, but reports errors. It **waits for the whole device**,
+        /// and gives [`InUse`](crate::ErrorKind::InUse) while a texture, surface or graph holds the array.
         #[doc($(alias = $destroy),*)]
         pub fn destroy(self) -> $crate::Result<(), $crate::Rejected<Self>> {
             // SAFETY: the array is dropped on success.

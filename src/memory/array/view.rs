@@ -35,6 +35,8 @@ impl RawArray<'_> {
 }
 
 /// A borrowed array, mipmap level or plane that may be read.
+///
+/// Calls take `impl Into<ArrayView>`, so `&array` works. See [`ArrayViewMut`] for an example.
 #[derive(Clone, Copy)]
 pub struct ArrayView<'a, T: Element> {
     pub(crate) raw: RawArray<'a>,
@@ -42,6 +44,17 @@ pub struct ArrayView<'a, T: Element> {
 }
 
 /// A borrowed array, mipmap level or plane that may be written.
+///
+/// ```
+/// use cudamem::memory::array::{Descriptor, MipmappedArray};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut row = MipmappedArray::<u32>::new(&stream, Descriptor::new_1d(4), 2)?;
+/// let (mut level, mut values) = (row.level_mut(1)?, [0; 2]);
+/// stream.copy_2d(level.reborrow(), &[5, 6])?;
+/// stream.copy_2d(&mut values, level.as_view())?;
+/// assert_eq!(values, [5, 6]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct ArrayViewMut<'a, T: Element> {
     pub(crate) raw: RawArray<'a>,
     element: PhantomData<fn() -> T>,
@@ -93,7 +106,8 @@ impl<T: Element> ArrayView<'_, T> {
         Ok(unsafe { Part::query::<T>(self.context(), self.as_raw()) }?.descriptor)
     }
 
-    /// Asks the driver for the shape, without flags, of a 1D or 2D array that has no layers.
+    /// Asks the driver for the shape, without flags, of a 1D or 2D array that has no layers. Any other gives
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument).
     #[doc(alias = "cuArrayGetDescriptor")]
     pub fn query_descriptor_2d(&self) -> Result<Descriptor> {
         if !self.descriptor().is_flat() {

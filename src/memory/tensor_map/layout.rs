@@ -7,6 +7,21 @@ use smallvec::SmallVec;
 const MAX_RANK: usize = 5;
 
 /// How a tensor lies in device memory, and how its tiles lie in shared memory.
+///
+/// Its limits are checked when a map is made of it.
+///
+/// ```
+/// use cudamem::memory::{device, tensor_map::{DataType, Layout, Tensor, TensorMap}};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::TENSOR_MAPS).is_err() { return Ok(()) }
+/// let matrix = device::alloc::<f32>(&gpu, 32 * 8)?;
+/// let map = |layout: &Layout| TensorMap::tiled(Tensor::read(&matrix), layout, &[4, 4]);
+/// // Rows of 120 bytes must be padded to a multiple of 16.
+/// let layout = Layout::new(DataType::F32, &[30, 8]);
+/// assert!(map(&layout).is_err());
+/// assert!(map(&layout.with_strides(&[128])).is_ok());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub(super) data_type: DataType,
@@ -19,7 +34,7 @@ pub struct Layout {
     nan_fill: bool,
 }
 
-/// What a valid layout comes to.
+/// A layout that has passed its checks, with the defaults filled in as the driver takes them.
 pub(super) struct Checked {
     pub(super) strides: [u64; MAX_RANK],
     pub(super) steps: [u32; MAX_RANK],
@@ -123,7 +138,7 @@ impl Layout {
         )
     }
 
-    /// `wide` is for the one kind of map that has other swizzles.
+    /// `wide` is true for a wide im2col map, which allows a different set of swizzles.
     fn check_options(&self, wide: bool) -> Result<()> {
         use Swizzle::*;
         let swizzle_fits = match (self.swizzle, self.data_type) {

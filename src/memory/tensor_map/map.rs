@@ -64,6 +64,20 @@ fn check_size(region: Region<'_>, bytes: usize) -> Result<()> {
 /// Tells a kernel how to move tiles of a tensor, and keeps the tensor's memory alive.
 ///
 /// It is a value: each launch takes a copy, so it may be changed or dropped straight afterwards.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::{device, tensor_map::{DataType, Layout, Tensor, TensorMap}};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::TENSOR_MAPS).is_err() { return Ok(()) }
+/// let (old, mut new) = (device::alloc::<u8>(&gpu, 4096)?, device::alloc::<u8>(&gpu, 4096)?);
+/// let layout = Layout::new(DataType::U8, &[64, 64]);
+/// let mut map = TensorMap::tiled(Tensor::read(&old), &layout, &[16, 16])?;
+/// map.replace_address(Tensor::write(&mut new))?;
+/// assert!(new.is_held() && !old.is_held());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "CUtensorMap")]
 pub struct TensorMap {

@@ -5,8 +5,8 @@ use crate::track::{Access, Backing, Extent, Held, RecordRef, Region};
 use crate::{Context, Driver, Enqueue, Pending, Result};
 use std::fmt;
 
-/// A handle with a usage record of its own, so that it outlives the kernels and graphs that name
-/// it, and waits for no other use of its memory.
+/// A texture or surface handle. Its use is tracked apart from its memory's, so that destroying it waits for
+/// the kernels that were given the handle, and not for other work on the memory.
 pub(super) struct Object {
     record: RecordRef,
     raw: u64,

@@ -138,8 +138,8 @@ pub(super) fn unknown(what: &str, value: u32) -> Error {
 /// What a [`Texture`](super::Texture) can be made of: an array, level, plane or mipmapped array,
 /// or linear or pitched device memory.
 ///
-/// Linear and pitched memory must start at a multiple of [`Attribute::TEXTURE_ALIGNMENT`], as whole
-/// buffers from the driver do, and a pitch must be one of [`Attribute::TEXTURE_PITCH_ALIGNMENT`].
+/// Linear and pitched memory must start at a multiple of [`Attribute::TEXTURE_ALIGNMENT`], as whole buffers
+/// from the driver do, and a pitch must be a multiple of [`Attribute::TEXTURE_PITCH_ALIGNMENT`].
 pub struct Source<'a> {
     pub(super) region: Region<'a>,
     pub(super) resource: Resource,

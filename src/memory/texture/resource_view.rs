@@ -69,6 +69,17 @@ impl ViewFormat {
 }
 
 /// A format in which a texture reads an array, and the levels and layers that it sees.
+///
+/// ```
+/// use cudamem::memory::array::{Array, Descriptor};
+/// use cudamem::memory::texture::{ResourceView, Sampling, Texture, ViewFormat};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// let image = Array::<f32>::new(&gpu, Descriptor::new_2d(8, 8))?;
+/// let as_bytes = ResourceView::new(ViewFormat::of::<[u8; 4]>());
+/// let texture = Texture::with_view(&image, Sampling::new(), &as_bytes)?;
+/// assert_eq!(texture.resource_view()?.map(|view| view.format()), Some(as_bytes.format()));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[doc(alias = "CUDA_RESOURCE_VIEW_DESC")]
 pub struct ResourceView {

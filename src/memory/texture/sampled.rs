@@ -9,6 +9,17 @@ use crate::track::{Access, Held};
 use crate::{Context, Driver, Enqueue, ErrorKind, Rejected, Result};
 
 /// Owns a texture object, and keeps its memory alive. Dropping it waits for the kernels that use it.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::{device, texture::{Resource, Sampling, Texture}};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// let table = device::from_slice(&gpu, &[0.5_f32; 256])?;
+/// let texture = Texture::new(&table, Sampling::new())?;
+/// assert!(matches!(texture.resource()?, Resource::Linear { size_bytes: 1024, .. }));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Debug)]
 #[doc(alias = "CUtexObject", alias = "cudaTextureObject_t")]
 pub struct Texture(Object);

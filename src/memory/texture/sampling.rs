@@ -6,7 +6,7 @@ use crate::memory::array::Format;
 use crate::sys::{self, CUDA_TEXTURE_DESC};
 use crate::{Capabilities, Error, Result};
 
-/// The widest mipmapped array has 32,768 elements.
+/// The highest level that there can be, as the widest mipmapped array has 2^15 elements.
 const LAST_LEVEL: f32 = 15.0;
 
 /// What a texture reads beyond its edge.
@@ -55,6 +55,14 @@ bitflags::bitflags! {
 }
 
 /// How a texture is sampled. One over linear memory ignores the address modes and filters.
+///
+/// ```
+/// use cudamem::memory::texture::{AddressMode, Filter, Sampling, SamplingFlags};
+/// let repeating = Sampling::new()
+///     .with_flags(SamplingFlags::NORMALIZED_COORDINATES)
+///     .with_address_modes([AddressMode::Wrap; 3]);
+/// assert_eq!(repeating.filter(), Filter::Point);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[doc(alias = "CUDA_TEXTURE_DESC", alias = "cudaTextureDesc")]
 pub struct Sampling {

@@ -10,12 +10,26 @@ use crate::track::{Access, Held};
 use crate::{Context, Driver, Enqueue, Error, Rejected, Result};
 
 /// Owns a surface object, and keeps its array alive. Dropping it waits for the kernels that use it.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::array::{Array, ArrayFlags, Descriptor};
+/// use cudamem::memory::texture::{Resource, Surface};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// let shape = Descriptor::new_2d(64, 64).with_flags(ArrayFlags::SURFACE);
+/// let mut image = Array::<u32>::new(&gpu, shape)?;
+/// let surface = Surface::new(&mut image)?;
+/// assert_eq!(surface.resource()?, Resource::Array(image.as_raw()));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Debug)]
 #[doc(alias = "CUsurfObject", alias = "cudaSurfaceObject_t")]
 pub struct Surface(Object);
 
 impl Surface {
-    /// Makes a surface of an array, level or plane that has [`ArrayFlags::SURFACE`].
+    /// Makes a surface of an array, level or plane that has [`ArrayFlags::SURFACE`]. Any other gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     #[doc(alias = "cuSurfObjectCreate", alias = "cudaCreateSurfaceObject")]
     pub fn new<'a, T: Element>(array: impl Into<ArrayViewMut<'a, T>>) -> Result<Self> {
         let array = array.into();
