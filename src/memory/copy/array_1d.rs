@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
 
 impl Stream {
     /// Queues a copy of `from` into a 1D array, from element `offset` on. `from` is free again on
-    /// return, so this may wait as [`upload`](Self::upload) does.
+    /// return, so this may wait as [`upload`](Self::upload) does. See [`copy`](super#errors) for errors.
     #[doc(alias = "cuMemcpyHtoAAsync")]
     pub fn upload_array_1d<'a, T: Element>(
         &self,
@@ -48,7 +48,7 @@ impl Stream {
     }
 
     /// Fills `to` from a 1D array, from element `offset` on, and **waits** as
-    /// [`download`](Self::download) does.
+    /// [`download`](Self::download) does. See [`copy`](super#errors) for errors.
     #[doc(alias = "cuMemcpyAtoHAsync")]
     pub fn download_array_1d<'a, T: Element>(
         &self,
@@ -59,7 +59,8 @@ impl Stream {
         download(self, to, from.into(), offset, false)
     }
 
-    /// Queues a copy of pinned memory into a 1D array, from element `offset` on, and returns at once.
+    /// Queues a copy of pinned memory into a 1D array, from element `offset` on, and returns at once. See
+    /// [`copy`](super#waiting) for waiting and errors.
     #[doc(alias = "cuMemcpyHtoAAsync")]
     pub fn copy_to_array_1d<'d, 's, T: Element>(
         &self,
@@ -82,8 +83,8 @@ impl Stream {
         })
     }
 
-    /// Queues a copy that fills pinned memory from a 1D array, from element `offset` on, and
-    /// returns at once.
+    /// Queues a copy that fills pinned memory from a 1D array, from element `offset` on, and returns at once.
+    /// See [`copy`](super#waiting) for waiting and errors.
     #[doc(alias = "cuMemcpyAtoHAsync")]
     pub fn copy_from_array_1d<'d, 's, T: Element>(
         &self,
@@ -108,6 +109,7 @@ impl Stream {
 }
 
 /// Copies `from` into a 1D array, from element `offset` on, on the legacy stream.
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
 #[doc(alias = "cuMemcpyHtoA")]
 pub fn upload_array_1d<'a, T: Element>(
     to: impl Into<ArrayViewMut<'a, T>>,
@@ -119,6 +121,7 @@ pub fn upload_array_1d<'a, T: Element>(
 }
 
 /// Fills `to` from a 1D array, from element `offset` on, on the legacy stream, and waits for it.
+/// See the module's [errors](super#errors).
 #[doc(alias = "cuMemcpyAtoH")]
 pub fn download_array_1d<'a, T: Element>(
     to: &mut [T],
@@ -131,7 +134,8 @@ pub fn download_array_1d<'a, T: Element>(
 
 /// Copies device memory into a 1D array, from element `offset` on, on the legacy stream.
 ///
-/// The driver may return before the copy is done; later use waits for it.
+/// The driver may return before the copy is done; later use waits for it. See the module's
+/// [errors](super#errors).
 #[doc(alias = "cuMemcpyDtoA")]
 pub fn to_array_1d<'d, 's, T: Element>(
     to: impl Into<ArrayViewMut<'d, T>>,
@@ -152,8 +156,9 @@ pub fn to_array_1d<'d, 's, T: Element>(
 
 /// Fills device memory from a 1D array, from element `offset` on, on the legacy stream.
 ///
-/// `to` must start at a multiple of the element's size. The driver may return before the copy is
-/// done; later use waits for it.
+/// `to` must start at a multiple of the element's size, or it gives [`Misaligned`](ErrorKind::Misaligned);
+/// see also the module's [errors](super#errors). The driver may return before the copy is done; later use
+/// waits for it.
 #[doc(alias = "cuMemcpyAtoD")]
 pub fn from_array_1d<'d, 's, T: Element>(
     to: impl Into<ViewMut<'d, T>>,
@@ -177,7 +182,8 @@ pub fn from_array_1d<'d, 's, T: Element>(
 
 /// Copies `len` elements between 1D arrays, on the legacy stream.
 ///
-/// The driver may return before the copy is done; later use waits for it.
+/// The driver may return before the copy is done; later use waits for it. See the module's
+/// [errors](super#errors).
 #[doc(alias = "cuMemcpyAtoA")]
 pub fn between_arrays_1d<'d, 's, T: Element>(
     to: impl Into<ArrayViewMut<'d, T>>,

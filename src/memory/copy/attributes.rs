@@ -5,6 +5,15 @@ use crate::memory::Location;
 use crate::sys::{self, CUmemLocation, CUmemcpyAttributes};
 
 /// Hints for a copy. They can change its speed, and never its result.
+///
+/// ```
+/// use cudamem::memory::{copy::Attributes, device};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let (from, mut to) = (device::from_slice(&stream, &[1, 2])?, device::alloc(&stream, 2)?);
+/// stream.copy_with(&mut to, &from, Attributes::new().overlap_with_compute(true))?;
+/// assert_eq!(stream.to_vec(&to)?, [1, 2]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 #[doc(alias = "CUmemcpyAttributes")]
@@ -43,7 +52,8 @@ impl Attributes {
             location.map_or(Ok(CUmemLocation::default()), Location::to_raw)
         };
         Ok(CUmemcpyAttributes {
-            // With `DURING_API_CALL`, driver 580 still reads a large pageable source after the call.
+            // `DURING_API_CALL` would save waiting for a plain slice, but driver 580 does not honour it:
+            // it still reads a large pageable source after the call has returned.
             srcAccessOrder: sys::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
             srcLocHint: hint(self.source)?,
             dstLocHint: hint(self.destination)?,

@@ -9,6 +9,17 @@ use std::fmt;
 
 /// Copies of any types and shapes that may run in any order; see [`Stream::copy_batch`].
 ///
+/// ```
+/// use cudamem::memory::{copy::Batch, device};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let (mut ids, mut weights) = (device::alloc(&stream, 2)?, device::alloc(&stream, 1)?);
+/// let mut batch = Batch::new();
+/// batch.push(&mut ids, &[7_u32, 8])?.push(&mut weights, &[0.5_f32])?;
+/// stream.copy_batch(&mut batch)?;
+/// assert_eq!(stream.to_vec(&ids)?, [7, 8]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
 /// The batch borrows each side, so no copy in it can depend on another:
 ///
 /// ```compile_fail,E0502
@@ -30,7 +41,8 @@ impl<'a> Batch<'a> {
         Self::default()
     }
 
-    /// Adds a copy between sides of equal size; see [`Source`] for what each can be.
+    /// Adds a copy between sides of equal size; see [`Source`] for what each can be. The sides are checked
+    /// now, with the module's [errors](super#errors).
     pub fn push<T: Pod>(
         &mut self,
         to: impl Into<Destination<'a, T>>,
@@ -77,9 +89,9 @@ impl Stream {
     /// the legacy stream, in a capture, and if an array is paired with a pitch that is not whole
     /// elements, a loop of single copies gives the same result without the hints.
     ///
-    /// Plain slices are free again on return. For that, a batch with one **waits** for the stream,
-    /// as [`download`](Self::download) does.
-    /// After an error, some of the copies may still run.
+    /// Plain slices are free again on return. For that, a batch with one **waits** for the stream, as
+    /// [`download`](Self::download) does. After an error, some of the copies may still run. See
+    /// [`copy`](super#waiting) for waiting and errors.
     #[doc(
         alias = "cuMemcpyBatchAsync",
         alias = "cuMemcpy3DBatchAsync",

@@ -26,7 +26,7 @@ impl<'a> Entry<'a> {
         }))
     }
 
-    /// The bytes in which a batch counts widths and pitches.
+    /// The unit, in bytes, of a batched copy's widths and pitches: elements if a side is an array.
     fn unit(&self) -> usize {
         let has_array = self.copy.to.is_array() || self.copy.from.is_array();
         if has_array { self.copy.element_size } else { 1 }
@@ -82,7 +82,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Whether the driver has the forms that name no failing copy.
+/// Whether the driver has the `_v2` batch calls, which drop the parameter for a failed copy's index.
 fn has_second_abi(driver: &Driver) -> bool {
     driver.version() >= Version::new(13, 0)
 }

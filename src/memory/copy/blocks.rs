@@ -13,9 +13,10 @@ const FROM: &str = "the source of block";
 impl Stream {
     /// Queues a copy of each of `blocks`: a range of `to`, and a range of `from` that is as long.
     ///
-    /// Only those elements are ordered with other work, and the copies are one
-    /// [batch](Self::copy_batch). A range that is out of bounds, two of unequal length, or destinations
-    /// that overlap give an error that names them, and nothing is queued.
+    /// Only those elements are ordered with other work, and the copies are one [batch](Self::copy_batch). A
+    /// range that is out of bounds gives [`OutOfBounds`](crate::ErrorKind::OutOfBounds), two of unequal
+    /// length [`LengthMismatch`](crate::ErrorKind::LengthMismatch), and destinations that overlap
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument). The message names them, and nothing is queued.
     ///
     /// ```
     /// # use cudamem::{Driver, memory::{device, pinned}};

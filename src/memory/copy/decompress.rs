@@ -31,6 +31,20 @@ impl Compression {
 }
 
 /// One piece of work for [`Stream::decompress`].
+///
+/// ```
+/// use cudamem::memory::{copy::{Compression, Decompression}, device};
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// # let stream = driver.device(0)?.stream()?;
+/// let block = device::from_slice(&stream, b"\x10\x0cecho\x2e\x04\x00")?;
+/// let (mut text, mut written) = (device::alloc(&stream, 16)?, device::alloc(&stream, 1)?);
+/// let job = Decompression::new(Compression::Snappy, &mut text, &block, &mut written)?;
+/// // SAFETY: the block is well-formed, and expands to 16 bytes.
+/// unsafe { stream.decompress([job]) }?;
+/// assert_eq!(stream.to_vec(&text)?, b"echoechoechoecho");
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[doc(alias = "CUmemDecompressParams")]
 pub struct Decompression<'a> {
     format: Compression,
@@ -40,8 +54,8 @@ pub struct Decompression<'a> {
 }
 
 impl<'a> Decompression<'a> {
-    /// Decompresses `from` into the start of `to`, and stores the number of bytes that this gives
-    /// in the one element of `written`.
+    /// Decompresses `from` into the start of `to`, and stores the number of bytes that this gives in the one
+    /// element of `written`. Any other length of that gives [`LengthMismatch`](ErrorKind::LengthMismatch).
     pub fn new<D: Kind, S: Kind, W: Kind>(
         format: Compression,
         to: impl Into<ViewMut<'a, u8, D>>,
@@ -108,8 +122,10 @@ impl Stream {
     /// Queues decompressions on the device's engine, and returns at once. It needs
     /// [`Capabilities::DECOMPRESSION`], and cannot be part of a capture.
     ///
-    /// The engine reaches memory from [`device::alloc`](crate::memory::device::alloc), and from
-    /// pools and physical allocations that were created for decompression.
+    /// The engine reaches memory from [`device::alloc`](crate::memory::device::alloc), and from pools and
+    /// physical allocations that were created for decompression. Other memory, or a view longer than the
+    /// engine takes, gives [`InvalidArgument`](ErrorKind::InvalidArgument). A device without the engine or
+    /// the format gives [`Unsupported`](ErrorKind::Unsupported).
     ///
     /// # Safety
     ///
@@ -122,7 +138,7 @@ impl Stream {
     ) -> Result<()> {
         let context = self.context();
         context.require(Capabilities::DECOMPRESSION)?;
-        // Graphs have no node for it.
+        // This refuses a capture: graphs have no node for decompression.
         self.check_usable()?;
         let jobs: Vec<_> = jobs.into_iter().collect();
         if jobs.is_empty() {

@@ -217,7 +217,7 @@ impl<'a> Side<'a> {
 
     fn raw(&self, row_bytes: usize) -> RawSide {
         let [_, height, depth] = self.volume.size();
-        // The driver limits a pitch even where it has no use for it.
+        // The driver refuses too large a pitch even for a single row, so that gets its own width as pitch.
         let unplaced = RawSide {
             memory_type: sys::CU_MEMORYTYPE_HOST,
             host: null_mut(),

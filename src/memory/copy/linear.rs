@@ -12,6 +12,7 @@ impl Stream {
     /// Queues a copy between views of equal length and any kinds, and returns at once.
     ///
     /// The source may be dropped or written straight away: either waits for the copy.
+    /// See [`copy`](super#waiting) for waiting and errors.
     #[doc(
         alias = "cuMemcpyAsync",
         alias = "cuMemcpyDtoDAsync",
@@ -34,7 +35,7 @@ impl Stream {
 
 /// Copies between views of equal length and any kinds, on the legacy stream.
 ///
-/// The driver may return before a copy within the device is done; later use waits for it.
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
 #[doc(alias = "cuMemcpy", alias = "cuMemcpyDtoD", alias = "cudaMemcpy")]
 pub fn copy<'d, 's, T: Pod, D: Kind, S: Kind>(
     to: impl Into<ViewMut<'d, T, D>>,

@@ -124,6 +124,16 @@ impl<'a> Side<'a> {
 ///
 /// Pitched views, volume views and arrays have a shape. Linear views and slices have none: they
 /// stand for the other side's shape without gaps, and must have as many elements.
+///
+/// ```
+/// use cudamem::memory::{copy::Source, device};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let image = [1, 2, 3, 4, 5, 6];
+/// let mut column = device::alloc::<i32>(&stream, 2)?;
+/// stream.copy_2d(&mut column, Source::from_slice(&image, 3, 2, 1)?.window(2.., .., ..)?)?;
+/// assert_eq!(stream.to_vec(&column)?, [3, 6]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Source<'a, T: Pod> {
     pub(super) side: Side<'a>,
@@ -131,6 +141,15 @@ pub struct Source<'a, T: Pod> {
 }
 
 /// What a 2D, 3D or batched copy writes; otherwise as [`Source`].
+///
+/// ```
+/// use cudamem::memory::{copy::Destination, device};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let (mut image, column) = ([0; 4], device::from_slice(&stream, &[7, 8])?);
+/// stream.copy_2d(Destination::from_slice(&mut image, 2, 2, 1)?.window(..1, .., ..)?, &column)?;
+/// assert_eq!(image, [7, 0, 8, 0]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Destination<'a, T: Pod> {
     pub(super) side: Side<'a>,
     borrow: PhantomData<&'a mut [T]>,
@@ -145,14 +164,17 @@ macro_rules! operands {
             }
 
             /// A plain slice as `depth` layers of `height` rows of `width`, to take a
-            /// [`window`](Self::window) of.
+            /// [`window`](Self::window) of. A slice of another length gives
+            /// [`LengthMismatch`](crate::ErrorKind::LengthMismatch), and too large a shape
+            /// [`Overflow`](crate::ErrorKind::Overflow).
             pub fn from_slice(values: &'a $($mut)? [T], width: usize, height: usize, depth: usize) -> Result<Self> {
                 let mut operand = Self::from(values);
                 operand.side.reshape::<T>([width, height, depth])?;
                 Ok(operand)
             }
 
-            /// The box of the given columns, rows and layers, which count elements.
+            /// The box of the given columns, rows and layers, which count elements, or
+            /// [`OutOfBounds`](crate::ErrorKind::OutOfBounds).
             pub fn window(
                 mut self,
                 columns: impl RangeBounds<usize>,

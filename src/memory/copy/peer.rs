@@ -12,7 +12,7 @@ impl Stream {
     /// Queues a copy between views of equal length on any devices, and returns at once.
     ///
     /// Unlike [`copy`](Self::copy) it needs no peer access; without that, the driver takes the
-    /// bytes through the host, which is slower.
+    /// bytes through the host, which is slower. See [`copy`](super#errors) for errors.
     #[doc(alias = "cuMemcpyPeerAsync", alias = "cudaMemcpyPeerAsync")]
     pub fn copy_peer<'d, 's, T: Pod>(
         &self,
@@ -44,7 +44,7 @@ pub fn copy_peer<'d, 's, T: Pod>(
     copy_linear(to.into(), from.into(), None)
 }
 
-/// As [`Stream::copy_3d_peer`], on the legacy stream.
+/// As [`Stream::copy_3d_peer`], on the legacy stream, where it [may wait](super#waiting).
 #[doc(alias = "cuMemcpy3DPeer", alias = "cudaMemcpy3DPeer")]
 pub fn copy_3d_peer<'d, 's, T: Pod>(
     to: impl Into<Destination<'d, T>>,

@@ -1,4 +1,7 @@
-//! Sets apart the copies that the driver may make on the host, which can lose the legacy stream a wait.
+//! Picks out the copies on the legacy stream that have no side in device memory.
+//!
+//! The driver may make those on the host, and can then forget an event wait that another thread adds to the
+//! stream at the same moment. So they hold the lock that adding a wait takes too: the stream's turn.
 
 use super::Description;
 use super::operand::Storage;
@@ -25,7 +28,8 @@ impl Route {
         if self.sides.contains(&Some(Class::Device)) || !q.stream().is_legacy() {
             return q.call(call);
         }
-        // The call would wait for the stream during its turn, and hold other threads up.
+        // These copies block until the stream is idle. Wait for that first, so that the lock is not held
+        // meanwhile.
         if !self.queued || self.sides.contains(&None) || self.sides == [Some(Class::Pinned); 2] {
             q.stream().drain()?;
         }

@@ -20,7 +20,7 @@ impl Stream {
     ///
     /// If a side is a plain slice this **waits** for the stream, as [`download`](Self::download)
     /// does. The driver also waits if both sides are in host memory. The gaps between the rows of
-    /// `to` keep their contents, so they must not have been discarded.
+    /// `to` keep their contents, so they must not have been discarded. See [`copy`](super#errors) for errors.
     ///
     /// ```
     /// # use cudamem::{Driver, memory::device};
@@ -52,7 +52,7 @@ impl Stream {
     }
 }
 
-/// As [`Stream::copy_2d`], on the legacy stream.
+/// As [`Stream::copy_2d`], on the legacy stream, where it [may wait](super#waiting).
 ///
 /// Within a device, the driver may refuse a pitch that did not come from
 /// [`alloc_pitched`](crate::memory::device::alloc_pitched); [`copy_2d_unaligned`] takes any.
@@ -73,7 +73,7 @@ pub fn copy_2d_unaligned<'d, 's, T: Pod>(
     copy_shaped(to.into(), from.into(), Form::Unaligned, None)
 }
 
-/// As [`Stream::copy_3d`], on the legacy stream.
+/// As [`Stream::copy_3d`], on the legacy stream, where it [may wait](super#waiting).
 #[doc(alias = "cuMemcpy3D", alias = "cudaMemcpy3D")]
 pub fn copy_3d<'d, 's, T: Pod>(
     to: impl Into<Destination<'d, T>>,

@@ -1,4 +1,4 @@
-//! Copies to and from plain slices, which the driver never still has when the call returns.
+//! Copies to and from plain slices. The driver is always done with the slice when the call returns.
 
 use super::route::Route;
 use crate::driver::output;
@@ -10,7 +10,7 @@ use crate::track::{Access, Region};
 use crate::{Capabilities, Context, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 
-/// A graph keeps each slice in pinned memory of its own.
+/// The most bytes in a captured upload. It is limited because the graph keeps a pinned copy of each.
 const LARGEST_CAPTURED: usize = 1 << 20;
 
 /// Which of the driver's two forms of a copy to make.
@@ -33,9 +33,11 @@ impl Stream {
     /// Queues a copy of `from` to a view of equal length. `from` is free again on return.
     ///
     /// The driver stages ordinary memory: a small slice returns at once, and one of several MiB
-    /// waits for the stream. So does a slice of pinned memory; [`copy`](Self::copy) a view instead.
+    /// waits for the stream. It always waits if either side is pinned or managed memory, or the device has
+    /// [`Capabilities::PAGEABLE_MEMORY_ACCESS`]. To avoid that, [`copy`](Self::copy) from a pinned view.
     ///
-    /// In a capture, the graph keeps a copy of the bytes as they are now. It takes at most 1 MiB.
+    /// In a capture, the graph keeps a copy of the bytes as they are now; more than 1 MiB gives
+    /// [`Capture`](ErrorKind::Capture). See [`copy`](super#errors) for other errors.
     #[doc(alias = "cuMemcpyHtoDAsync")]
     pub fn upload<'a, T: Pod, K: Kind>(
         &self,
@@ -73,6 +75,7 @@ impl Stream {
     /// Copies a view to a slice of equal length, and **waits** for the stream.
     ///
     /// If that wait fails and the context is not known to be lost, the process aborts.
+    /// See [`copy`](super#errors) for errors.
     #[doc(alias = "cuMemcpyDtoHAsync")]
     pub fn download<'a, T: Pod, K: Kind>(
         &self,
@@ -93,12 +96,13 @@ impl Stream {
         }
     }
 
-    /// [`download`](Self::download)s a view into a new vector.
+    /// [`download`](Self::download)s a view into a new vector, or gives
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory).
     pub fn to_vec<'a, T: Pod, K: Kind>(&self, from: impl Into<View<'a, T, K>>) -> Result<Vec<T>> {
         download_vec(self, from.into(), Form::Queued)
     }
 
-    /// [`upload`](Self::upload)s one element.
+    /// [`upload`](Self::upload)s one element, or gives [`OutOfBounds`](ErrorKind::OutOfBounds).
     pub fn set<'a, T: Pod, K: Kind>(
         &self,
         to: impl Into<ViewMut<'a, T, K>>,
@@ -108,7 +112,7 @@ impl Stream {
         self.upload(to.into().try_slice(index..=index)?, &[value])
     }
 
-    /// [`download`](Self::download)s one element.
+    /// [`download`](Self::download)s one element, or gives [`OutOfBounds`](ErrorKind::OutOfBounds).
     pub fn get<'a, T: Pod, K: Kind>(
         &self,
         from: impl Into<View<'a, T, K>>,
@@ -122,7 +126,7 @@ impl Stream {
 
 /// Copies `from` to a view of equal length, on the legacy stream.
 ///
-/// The driver may return once it has staged the bytes; later use of the view waits for them.
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
 #[doc(alias = "cuMemcpyHtoD")]
 pub fn upload<'a, T: Pod, K: Kind>(to: impl Into<ViewMut<'a, T, K>>, from: &[T]) -> Result<()> {
     let to = to.into();
@@ -137,6 +141,7 @@ pub fn upload<'a, T: Pod, K: Kind>(to: impl Into<ViewMut<'a, T, K>>, from: &[T])
 }
 
 /// Copies a view to a slice of equal length, on the legacy stream, and waits for it.
+/// See the module's [errors](super#errors).
 #[doc(alias = "cuMemcpyDtoH")]
 pub fn download<'a, T: Pod, K: Kind>(to: &mut [T], from: impl Into<View<'a, T, K>>) -> Result<()> {
     let from = from.into();
@@ -154,7 +159,7 @@ pub fn download<'a, T: Pod, K: Kind>(to: &mut [T], from: impl Into<View<'a, T, K
     }
 }
 
-/// [`download`]s a view into a new vector.
+/// [`download`]s a view into a new vector, or gives [`OutOfMemory`](ErrorKind::OutOfMemory).
 pub fn to_vec<'a, T: Pod, K: Kind>(from: impl Into<View<'a, T, K>>) -> Result<Vec<T>> {
     let from = from.into();
     download_vec(&*from.context().legacy_stream()?, from, Form::Synchronous)

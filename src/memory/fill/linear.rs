@@ -17,6 +17,7 @@ impl Stream {
     ///
     /// A value that repeats one word of at most 4 bytes takes one driver call. Any other, such as
     /// most `f64`s, takes one per word, and on the device one more per doubling of the length.
+    /// See [`fill`](super#errors) for errors.
     #[doc(
         alias = "cuMemsetD8Async",
         alias = "cuMemsetD16Async",

@@ -15,7 +15,7 @@ impl Stream {
     ///
     /// The gaps between the rows keep their contents, so they must not have been discarded. Rows of
     /// a few bytes are slow. A value that does not repeat one word takes several driver calls, as
-    /// in [`fill`](Self::fill).
+    /// in [`fill`](Self::fill), whose errors it shares.
     #[doc(
         alias = "cuMemsetD2D8Async",
         alias = "cuMemsetD2D16Async",

@@ -19,6 +19,19 @@ pub enum BarrierScope {
 }
 
 /// Writes, waits, reductions and barriers that run in order; see [`Stream::value_batch`].
+///
+/// ```
+/// use cudamem::memory::stream_ops::{Batch, Condition, Flag};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::STREAM_MEMORY_OPS).is_err() { return Ok(()) }
+/// # let stream = gpu.stream()?;
+/// let (request, reply) = (Flag::pinned(&gpu, 0_u32)?, Flag::pinned(&gpu, 0_u32)?);
+/// stream.value_batch(Batch::new().wait(&request, Condition::Equal(1)).write(&reply, 42))?;
+/// request.set(1)?;
+/// stream.synchronize()?;
+/// assert_eq!(reply.get()?, 42);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Batch<'a> {
     pub(crate) operations: Vec<CUstreamBatchMemOpParams>,
@@ -166,7 +179,8 @@ impl fmt::Debug for Batch<'_> {
 }
 
 impl Stream {
-    /// Queues the operations of `batch` in order, with one driver call for every 255.
+    /// Queues the operations of `batch` in order, with one driver call for every 255. See
+    /// [`stream_ops`](super#waiting) for waiting and errors.
     #[doc(alias = "cuStreamBatchMemOp")]
     pub fn value_batch(&self, batch: &Batch<'_>) -> Result<()> {
         self.context().require(batch.needs)?;

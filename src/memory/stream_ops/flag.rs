@@ -11,25 +11,39 @@ use std::{fmt, marker::PhantomData};
 /// A `u32` or `u64` that streams write and wait for. Like an atomic, it is used through `&`, and
 /// its uses are not ordered with each other.
 ///
-/// Dropping it never waits for the streams that use it: its memory stays until a synchronization
-/// finds them done. Nor does it release them, so a stream that still waits for the flag, with no
-/// write queued elsewhere, waits for ever.
+/// Dropping it never waits for the streams that use it: its memory stays until a synchronization finds them
+/// done. Nor does it release them, so a stream that still waits for the flag, with no write queued elsewhere,
+/// waits for ever. Freeing the memory may wait for the whole device, as it does for the buffer that the flag
+/// was made of.
+///
+/// ```
+/// use cudamem::memory::stream_ops::Flag;
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::STREAM_MEMORY_OPS).is_err() { return Ok(()) }
+/// # let stream = gpu.stream()?;
+/// let progress = Flag::on_device(&gpu, 0_u32)?;
+/// stream.write_value(&progress, 3)?;
+/// assert_eq!(stream.get(progress.view(), 0)?, 3);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Flag<V: Value, K: Kind = OnDevice> {
-    /// Only ever stamped as read, so that uses hold up the free and nothing else.
+    /// Every use is recorded as a read, so uses delay the free but never wait for each other.
     memory: RecordRef,
     index: usize,
     value: PhantomData<fn() -> (V, K)>,
 }
 
 impl<V: Value> Flag<V> {
-    /// Allocates a flag in device memory, and waits until it holds `value`.
+    /// Allocates a flag in device memory, and waits until it holds `value`. It can give
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory).
     pub fn on_device(context: &impl AsContext, value: V) -> Result<Self> {
         Ok(Self::from_buffer(device::from_slice(context, &[value])?)?.remove(0))
     }
 }
 
 impl<V: Value> Flag<V, Pinned> {
-    /// Allocates a flag in pinned memory, which the host can [`set`](Self::set) and [`get`](Self::get).
+    /// Allocates a flag in pinned memory, which the host can [`set`](Self::set) and [`get`](Self::get). It
+    /// can give [`OutOfMemory`](ErrorKind::OutOfMemory).
     pub fn pinned(context: &impl AsContext, value: V) -> Result<Self> {
         Ok(Self::from_buffer(pinned::from_slice(context, &[value])?)?.remove(0))
     }
@@ -49,7 +63,7 @@ impl<V: Value> Flag<V, Pinned> {
         self.host().map(|at| unsafe { value.store(at) })
     }
 
-    /// A forked child does not inherit pinned memory.
+    /// The host address. It fails in a forked child, which does not inherit pinned memory.
     fn host(&self) -> Result<*mut u8> {
         self.memory.context().driver().process().check()?;
         Ok(self.region().host())
@@ -57,9 +71,12 @@ impl<V: Value> Flag<V, Pinned> {
 }
 
 impl<V: Value, K: Kind> Flag<V, K> {
-    /// Makes a flag of each element, once the work on the buffer is done. They share its memory,
-    /// which is much cheaper than an allocation each. It cannot be managed memory, and the driver refuses
-    /// work on flags in the memory of one of its pools, with [`InvalidArgument`](ErrorKind::InvalidArgument).
+    /// Waits for the work on the buffer, and makes a flag of each element. They share its memory, which is
+    /// much cheaper than an allocation each.
+    ///
+    /// Managed or read-only memory, or pinned memory without a host address, gives
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument); so does later work on flags in the memory of a
+    /// driver's pool. A buffer that was allocated in a capture gives [`Unsupported`](ErrorKind::Unsupported).
     pub fn from_buffer(buffer: Buffer<V, K>) -> Result<Vec<Self>, Rejected<Buffer<V, K>>> {
         let mut extent = *buffer.span.memory.extent();
         let unfit = match K::CLASS {
@@ -153,7 +170,7 @@ impl<V: Value, K: Kind> Backing for Words<V, K> {
         &self.context
     }
 
-    /// Waiting could last for ever.
+    /// A stream may wait for the flag for ever, so the free is put off rather than wait for that stream.
     fn can_release_now(&self, pending: &Pending) -> Result<bool> {
         Ok(self.buffer.is_none() || pending.is_done()?)
     }

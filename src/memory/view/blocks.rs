@@ -30,7 +30,7 @@ pub(crate) fn check_apart(
         all.extend(numbered.map(|(index, block)| (block.start, list, index)));
     }
     all.sort_unstable();
-    // Of each list, the block so far that ends last.
+    // The blocks are visited by their start. For each list, this is the visited block that ends last.
     let mut furthest: [Option<(usize, usize)>; 2] = [None; 2];
     let end = |(list, index): (usize, usize)| lists[list].1[index].end;
     for (start, list, index) in all {

@@ -35,7 +35,8 @@ fn borrow<T>(region: Region<'_>, request: HostBorrow) -> Result<Option<*mut T>> 
     if region.bytes == 0 {
         return Ok(Some(NonNull::dangling().as_ptr()));
     }
-    // The driver aligns a registration's two addresses alike only within a page.
+    // Registered memory has a host and a device address, which agree only in their offset within a page.
+    // So an aligned device address does not prove that the host address is aligned.
     check_alignment(0, region.host().addr(), align_of::<T>())?;
     let is_ready = region.memory.borrow(region.range(), request)?;
     Ok(is_ready.then(|| region.host().cast()))
@@ -53,7 +54,8 @@ async fn become_ready(region: Region<'_>, request: HostBorrow) -> Result<()> {
 }
 
 impl<'a, T: Pod, K: HostKind> View<'a, T, K> {
-    /// Waits for the GPU's writes to these elements, and lends them to the host.
+    /// Waits for the GPU's writes to these elements, and lends them to the host. See the
+    /// [errors](View#errors).
     pub fn read(self) -> Result<&'a [T]> {
         self.borrow_slice(READ).map(Option::unwrap_or_default)
     }
@@ -97,7 +99,8 @@ impl<'a, T: Pod, K: HostKind> View<'a, T, K> {
 }
 
 impl<'a, T: Pod, K: HostKind> ViewMut<'a, T, K> {
-    /// Waits for all the GPU's work on these elements, and lends them to the host.
+    /// Waits for all the GPU's work on these elements, and lends them to the host. See the
+    /// [errors](View#errors).
     pub fn write(self) -> Result<&'a mut [T]> {
         self.borrow_slice(WRITE).map(Option::unwrap_or_default)
     }

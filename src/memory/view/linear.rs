@@ -11,6 +11,33 @@ use std::{fmt, marker::PhantomData};
 /// Borrowed elements that may be read: the `&[T]` of GPU memory.
 ///
 /// Calls take `impl Into<View>`, so `&buffer` works, and so can a tensor type of your own.
+///
+/// ```
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let buffer = cudamem::memory::device::from_slice(&stream, &[1, 2, 3, 4])?;
+/// let (front, back) = buffer.view().split_at(1);
+/// assert_eq!((front.len(), stream.to_vec(back)?), (1, vec![2, 3, 4]));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Waiting
+///
+/// Only lending pinned or managed memory to the host waits: [`read`](Self::read),
+/// [`with_read`](Self::with_read) and [`write`](ViewMut::write). Their `try_` and `_async` forms do not
+/// block.
+///
+/// # Errors
+///
+/// Lending to the host, in any of those forms, gives:
+///
+/// - [`Unreachable`](ErrorKind::Unreachable) if the memory has no host address, or is shared with another
+///   process or library, or holds flags. Copy it instead.
+/// - [`Discarded`](ErrorKind::Discarded) for reading managed memory that was discarded.
+/// - [`Capture`](ErrorKind::Capture) if the memory was allocated in a capture that is under way, or for
+///   reading what only such a capture has written.
+/// - [`InUse`](ErrorKind::InUse) without concurrent managed access, while work on the managed memory is being
+///   queued.
+/// - [`Misaligned`](ErrorKind::Misaligned) if the host address of registered memory does not suit `T`.
 pub struct View<'a, T: Pod, K: Kind = OnDevice> {
     pub(crate) region: Region<'a>,
     len: usize,
@@ -20,6 +47,19 @@ pub struct View<'a, T: Pod, K: Kind = OnDevice> {
 /// Borrowed elements that may be written: the `&mut [T]` of GPU memory.
 ///
 /// Methods take it by value; [`reborrow`](Self::reborrow) keeps it for later.
+///
+/// It [waits](View#waiting) and [fails](View#errors) as a `View` does.
+///
+/// ```
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut buffer = cudamem::memory::pinned::alloc::<u32>(&stream, 4)?;
+/// let (mut front, back) = buffer.view_mut().split_at(2);
+/// stream.fill(front.reborrow(), 1)?;
+/// stream.fill(back, 2)?;
+/// front.write()?[0] = 9;
+/// assert_eq!(buffer.read()?, [9, 1, 2, 2]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct ViewMut<'a, T: Pod, K: Kind = OnDevice> {
     pub(crate) region: Region<'a>,
     len: usize,
@@ -105,7 +145,8 @@ macro_rules! both_views {
                 Ok((self.part(resolve(..middle, self.len)?), self.part(middle..self.len)))
             }
 
-            /// Consecutive views of `len` elements each; the last may be shorter.
+            /// Consecutive views of `len` elements each; the last may be shorter. A `len` of 0 gives
+            /// [`InvalidArgument`](ErrorKind::InvalidArgument).
             pub fn chunks(self, len: usize) -> Result<impl ExactSizeIterator<Item = Self> + use<'a, T, K>> {
                 if len == 0 {
                     return Err(Error::invalid("a chunk cannot be empty; pass a length of at least 1"));
@@ -114,7 +155,9 @@ macro_rules! both_views {
                 Ok(starts.map(move |start| self.part(start..start.saturating_add(len).min(self.len))))
             }
 
-            /// The same bytes as elements of another type, whose size and alignment must fit.
+            /// The same bytes as elements of another type. It gives
+            /// [`LengthMismatch`](ErrorKind::LengthMismatch) if they are no whole number of those, and
+            /// [`Misaligned`](ErrorKind::Misaligned) if their address does not suit it.
             pub fn cast<U: Pod>(self) -> Result<$view<'a, U, K>> {
                 let len = cast_len::<U>(self.region)?;
                 // SAFETY: the size and alignment were checked, and any bytes are a valid `U`.

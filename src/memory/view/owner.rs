@@ -195,12 +195,14 @@ macro_rules! lends_views {
 macro_rules! lends_host_slices {
     ([$($generics:tt)*] $owner:ty, $element:ty) => {
         impl<$($generics)*> $owner {
-            /// Waits for the GPU's writes, and lends the elements to the host.
+            /// Waits for the GPU's writes, and lends the elements to the host. It has the
+            /// [errors](crate::memory::View#errors) of a view.
             pub fn read(&self) -> $crate::Result<&[$element]> {
                 self.view().read()
             }
 
-            /// Waits for all the GPU's work on the elements, and lends them to the host.
+            /// Waits for all the GPU's work on the elements, and lends them to the host. It has the
+            /// [errors](crate::memory::View#errors) of a view.
             pub fn write(&mut self) -> $crate::Result<&mut [$element]> {
                 self.view_mut().write()
             }

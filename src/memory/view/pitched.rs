@@ -54,6 +54,17 @@ impl Rows {
 }
 
 /// Borrowed rows that may be read. Widths and origins count elements; the pitch counts bytes.
+///
+/// Get one from a [`PitchedBuffer`](crate::memory::device::PitchedBuffer) or with [`View::pitched`]. No
+/// method waits.
+///
+/// ```
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let buffer = cudamem::memory::device::from_slice(&stream, &[1_u8, 2, 0, 0, 3, 4])?;
+/// let rows = buffer.view().pitched(2, 2, 4)?;
+/// assert_eq!(stream.to_vec(rows.row(1))?, [3, 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct PitchedView<'a, T: Pod, K: Kind = OnDevice> {
     /// From the first element to the last, with the gaps.
     pub(crate) region: Region<'a>,
@@ -62,6 +73,15 @@ pub struct PitchedView<'a, T: Pod, K: Kind = OnDevice> {
 }
 
 /// Borrowed rows that may be written. Widths and origins count elements; the pitch counts bytes.
+///
+/// ```
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut buffer = cudamem::memory::device::zeros::<u8>(&stream, 6)?;
+/// let rows = buffer.view_mut().pitched(3, 2, 3)?;
+/// stream.fill_2d(rows.window(1.., ..)?, 9)?;
+/// assert_eq!(stream.to_vec(&buffer)?, [0, 9, 9, 0, 9, 9]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct PitchedViewMut<'a, T: Pod, K: Kind = OnDevice> {
     /// From the first element to the last, with the gaps.
     pub(crate) region: Region<'a>,
@@ -73,6 +93,10 @@ macro_rules! both_views {
     ($($pitched:ident of $linear:ident),*) => {$(
         impl<'a, T: Pod, K: Kind> $linear<'a, T, K> {
             /// The first elements as `height` rows of `width`, each `pitch` **bytes** after the last.
+            ///
+            /// A pitch shorter than a row gives [`InvalidArgument`](ErrorKind::InvalidArgument), and one that
+            /// does not suit `T` [`Misaligned`](ErrorKind::Misaligned). Rows that do not fit give
+            /// [`OutOfBounds`](ErrorKind::OutOfBounds) or [`Overflow`](ErrorKind::Overflow).
             pub fn pitched(self, width: usize, height: usize, pitch: usize) -> Result<$pitched<'a, T, K>> {
                 let rows = Rows { width, height, pitch };
                 let (needed, size) = (rows.extent::<T>()?, self.size_bytes());
@@ -125,7 +149,7 @@ macro_rules! both_views {
                 Ok(unsafe { $linear::new(row.region, row.rows.width) })
             }
 
-            /// The rectangle of the given columns and rows.
+            /// The rectangle of the given columns and rows, or [`OutOfBounds`](ErrorKind::OutOfBounds).
             pub fn window(self, columns: impl RangeBounds<usize>, rows: impl RangeBounds<usize>) -> Result<Self> {
                 let (x, y) = (resolve(columns, self.rows.width)?, resolve(rows, self.rows.height)?);
                 let rows = Rows { width: x.len(), height: y.len(), pitch: self.rows.pitch };

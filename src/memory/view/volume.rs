@@ -111,6 +111,16 @@ impl Volume {
 }
 
 /// Borrowed layers of rows that may be read. Sizes and origins count elements.
+///
+/// Get one with [`View::volume`] or [`PitchedView::layers`]. No method waits.
+///
+/// ```
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let buffer = cudamem::memory::device::from_slice(&stream, &[0, 1, 2, 3, 4, 5, 6, 7])?;
+/// let cube = buffer.view().volume(2, 2, 2)?;
+/// assert_eq!(stream.to_vec(cube.layer(1).row(0))?, [4, 5]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct VolumeView<'a, T: Pod, K: Kind = OnDevice> {
     /// From the first element to the last, with the gaps.
     pub(crate) region: Region<'a>,
@@ -119,6 +129,15 @@ pub struct VolumeView<'a, T: Pod, K: Kind = OnDevice> {
 }
 
 /// Borrowed layers of rows that may be written. Sizes and origins count elements.
+///
+/// ```
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut buffer = cudamem::memory::device::zeros::<u8>(&stream, 8)?;
+/// let cube = buffer.view_mut().volume(2, 2, 2)?;
+/// stream.copy_3d(cube.window(.., ..1, ..)?, &[1, 2, 3, 4])?;
+/// assert_eq!(stream.to_vec(&buffer)?, [1, 2, 0, 0, 3, 4, 0, 0]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct VolumeViewMut<'a, T: Pod, K: Kind = OnDevice> {
     /// From the first element to the last, with the gaps.
     pub(crate) region: Region<'a>,
@@ -129,7 +148,9 @@ pub struct VolumeViewMut<'a, T: Pod, K: Kind = OnDevice> {
 macro_rules! volume_views {
     ($($volume:ident of $pitched:ident of $linear:ident),*) => {$(
         impl<'a, T: Pod, K: Kind> $linear<'a, T, K> {
-            /// All the elements as `depth` layers of `height` rows of `width`, without gaps.
+            /// All the elements as `depth` layers of `height` rows of `width`, without gaps. A shape of
+            /// another size gives [`LengthMismatch`](crate::ErrorKind::LengthMismatch) or
+            /// [`Overflow`](crate::ErrorKind::Overflow).
             pub fn volume(self, width: usize, height: usize, depth: usize) -> Result<$volume<'a, T, K>> {
                 let (volume, len) = Volume::packed::<T>([width, height, depth])?;
                 check_lengths(len, self.len())?;
@@ -138,7 +159,8 @@ macro_rules! volume_views {
         }
 
         impl<'a, T: Pod, K: Kind> $pitched<'a, T, K> {
-            /// The rows as `depth` layers of equal height.
+            /// The rows as `depth` layers of equal height, or
+            /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if they do not divide.
             #[doc(alias = "cudaMalloc3D", alias = "cudaPitchedPtr")]
             pub fn layers(self, depth: usize) -> Result<$volume<'a, T, K>> {
                 let total = self.rows.height;
@@ -200,7 +222,8 @@ macro_rules! volume_views {
                 Ok(unsafe { $pitched::new(layer.region, layer.volume.rows) })
             }
 
-            /// The box of the given columns, rows and layers.
+            /// The box of the given columns, rows and layers, or
+            /// [`OutOfBounds`](crate::ErrorKind::OutOfBounds).
             pub fn window(
                 self,
                 columns: impl RangeBounds<usize>,
