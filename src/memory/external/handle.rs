@@ -11,7 +11,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 #[cfg(windows)]
 use std::os::windows::{ffi::OsStrExt, io::AsRawHandle, io::BorrowedHandle};
 
-/// A shared NT handle, or the name that it was created with.
+/// A shared NT handle, or the name that it was created with. Only on Windows.
 #[cfg(windows)]
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -23,6 +23,8 @@ pub enum Win32Handle<'a> {
 }
 
 /// Another API's memory. The handle stays yours, and may be closed once it is imported.
+///
+/// The variants that hold a descriptor exist only on Unix, and those for Win32 and Direct3D only on Windows.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 #[doc(alias = "CUexternalMemoryHandleType")]
@@ -57,6 +59,8 @@ pub enum MemoryHandle<'a> {
 }
 
 /// Another API's semaphore. The handle stays yours, and may be closed once it is imported.
+///
+/// The variants that hold a descriptor exist only on Unix, and the others only on Windows.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 #[doc(alias = "CUexternalSemaphoreHandleType")]

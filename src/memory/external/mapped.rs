@@ -14,7 +14,7 @@ use bytemuck::Pod;
 
 /// Elements in an [`ExternalMemory`], which it keeps alive. It lends ordinary views.
 ///
-/// Dropping it **waits for the whole device**.
+/// Dropping it **waits for the whole device**. See the [module](super) for an example and the errors.
 pub struct MappedBuffer<T: Pod> {
     span: Span<T, OnDevice>,
 }

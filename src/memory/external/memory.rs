@@ -11,6 +11,26 @@ use crate::{AsContext, Context, Driver, Error, ErrorKind, Rejected, Result};
 use std::{fmt, ops::Range, sync::Arc};
 
 /// Another API's memory, from which buffers and arrays are mapped. They keep it alive.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// # #[cfg(target_os = "linux")] {
+/// # use cudamem::memory::virtual_memory::{PhysicalMemory, PhysicalOptions};
+/// # use {cudamem::memory::external::*, std::os::fd::AsFd};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::FD_HANDLES).is_err() { return Ok(()) }
+/// # let theirs = PhysicalMemory::new(&gpu, 2 << 20, &PhysicalOptions::new().share_by_fd(true))?;
+/// # let fd = theirs.export_fd()?;
+/// // SAFETY: `fd` is 2 MiB of this device, which nothing else uses.
+/// let memory = unsafe { ExternalMemory::import(&gpu, MemoryHandle::OpaqueFd(fd.as_fd()), 2 << 20) }?;
+/// let first = memory.map::<u8>(0, 8192)?;
+/// assert_eq!(memory.map::<u8>(4096, 4096).unwrap_err().kind(), cudamem::ErrorKind::InUse);
+/// first.unmap()?;
+/// memory.destroy()?;
+/// # }
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct ExternalMemory(Arc<Object>);
 
 struct Object {
@@ -93,7 +113,7 @@ impl ExternalMemory {
         let raw = object.import(|object| {
             match object {
                 Raw::Fd(fd) => description.handle.fd = fd,
-                // An NvSciBuf object lies where a Win32 handle does.
+                // In the union, `nvSciBufObject` overlays `win32.handle`, so this sets either.
                 Raw::Pointers(handle, name) => {
                     (
                         description.handle.win32.handle,
@@ -192,6 +212,7 @@ impl ExternalMemory {
     }
 }
 
+/// A mapping's claim on a range of the memory, which keeps the memory alive and other buffers out.
 pub(super) struct Lease {
     object: Arc<Object>,
     range: Range<usize>,

@@ -1,24 +1,44 @@
 //! Memory and semaphores that belong to Vulkan, Direct3D or another API.
 //!
-//! Import the memory, [map](ExternalMemory::map) the parts that you need, and use them like any
-//! buffer. The other API's work is ordered only by [`Semaphore`]s.
+//! Import the memory, [map](ExternalMemory::map) the parts that you need, and use them like any buffer. The
+//! other API's work is ordered only by [`Semaphore`]s. To share with another CUDA process, use
+//! [`ipc`](super::ipc) instead.
 //!
-//! ```no_run
-//! # #[cfg(unix)]
-//! # fn draw(stream: &cudamem::Stream, memory: std::os::fd::BorrowedFd, timeline: std::os::fd::BorrowedFd) -> cudamem::Result<()> {
-//! use cudamem::memory::external::{ExternalMemory, MemoryHandle, Semaphore, SemaphoreHandle};
-//! // SAFETY: Vulkan exported both, and uses the memory only between the values 2 and 3.
-//! let (memory, turn) = unsafe {(
-//!     ExternalMemory::import(stream, MemoryHandle::OpaqueFd(memory), 4 << 20)?,
-//!     Semaphore::import(stream, SemaphoreHandle::TimelineFd(timeline))?,
-//! )};
-//! let mut pixels = memory.map::<u32>(0, 1 << 20)?;
-//! turn.wait(stream, 1)?;
-//! stream.fill(&mut pixels, 0xFF00_00FF)?;
-//! turn.signal(stream, 2)?;
-//! # Ok(())
-//! # }
 //! ```
+//! # #[cfg(target_os = "linux")] {
+//! # use cudamem::memory::virtual_memory::{PhysicalMemory, PhysicalOptions};
+//! use cudamem::memory::external::{ExternalMemory, MemoryHandle};
+//! use std::os::fd::AsFd;
+//! # let gpu = cudamem::Driver::from_env()?.device(0)?;
+//! # if gpu.require(cudamem::Capabilities::FD_HANDLES).is_err() { return Ok(()) }
+//! # let theirs = PhysicalMemory::new(&gpu, 2 << 20, &PhysicalOptions::new().share_by_fd(true))?;
+//! # let (fd, stream) = (theirs.export_fd()?, gpu.stream()?);
+//! // SAFETY: the other API exported 2 MiB of this device as `fd`, and is not using them.
+//! let memory = unsafe { ExternalMemory::import(&gpu, MemoryHandle::OpaqueFd(fd.as_fd()), 2 << 20) }?;
+//! let mut pixels = memory.map::<u32>(4096, 4)?;
+//! stream.fill(&mut pixels, 7)?;
+//! assert_eq!(stream.to_vec(&pixels)?, [7; 4]);
+//! # }
+//! # Ok::<(), cudamem::Error>(())
+//! ```
+//!
+//! # Waiting
+//!
+//! Importing, mapping, and queuing a signal or wait do not block. Ending a [`MappedBuffer`], a mapped array
+//! or a [`Semaphore`] does, whether by a drop or by a call.
+//!
+//! # Errors
+//!
+//! - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): a size, shape or value is not valid, or a
+//!   semaphore is of another context than the stream. A handle that the driver refuses gives this,
+//!   [`Io`](crate::ErrorKind::Io) or [`Other`](crate::ErrorKind::Other).
+//! - [`Unsupported`](crate::ErrorKind::Unsupported): the driver or device lacks that type of handle.
+//! - [`OutOfBounds`](crate::ErrorKind::OutOfBounds), [`Overflow`](crate::ErrorKind::Overflow) or
+//!   [`Misaligned`](crate::ErrorKind::Misaligned): the elements do not fit in the memory at that offset.
+//! - [`InUse`](crate::ErrorKind::InUse): the bytes are mapped already, or a mapping, texture or graph holds
+//!   what is to be ended.
+//!
+//! Signals and waits also have those of all [queued work](crate::Stream).
 
 mod handle;
 mod mapped;

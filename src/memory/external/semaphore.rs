@@ -25,9 +25,28 @@ pub enum SemaphoreKind {
 
 /// Another API's semaphore, which streams of one context signal and wait for.
 ///
-/// Dropping it **blocks** until its queued signals and waits are complete.
+/// Dropping it **blocks** until its queued signals and waits are complete. See the module's
+/// [errors](super#errors).
+///
+/// ```
+/// # #[cfg(target_os = "linux")] {
+/// use cudamem::memory::external::{Semaphore, SemaphoreHandle};
+/// use std::os::fd::AsFd;
+/// # let simulator = cudamem::sim::Simulator::new(Default::default());
+/// # let stream = cudamem::Driver::simulated(&simulator)?.device(0)?.stream()?;
+/// # let (fd, other_api) = (simulator.create_semaphore().unwrap(), stream.device().stream()?);
+/// // SAFETY: `fd` is a timeline semaphore that Vulkan exported on this device.
+/// let turn = unsafe { Semaphore::import(&stream, SemaphoreHandle::TimelineFd(fd.as_fd())) }?;
+/// turn.wait(&stream, 1)?;
+/// // Work that is queued here runs once Vulkan has signalled 1. Then 2 hands the turn back.
+/// turn.signal(&stream, 2)?;
+/// assert!(!stream.is_done()?);
+/// # turn.signal(&other_api, 1)?;
+/// # }
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Semaphore {
-    /// Records those, as uses of one made-up byte.
+    /// Tracks the queued signals and waits, as uses of one imaginary byte of memory.
     uses: RecordRef,
     raw: Handle<CUexternalSemaphore>,
     kind: SemaphoreKind,
@@ -191,7 +210,8 @@ pub fn wait_all(stream: &Stream, waits: &[(&Semaphore, u64)]) -> Result<()> {
         wait
     };
     if !waits.is_empty() && stream.recording()?.is_none() {
-        // The signal may depend on earlier work, which gets an event that does not come after the wait.
+        // The signaller may have to wait for this stream's earlier work. Record an event for that now: one
+        // recorded later would be stuck behind the wait.
         stream.record()?;
     }
     queue(
@@ -234,7 +254,8 @@ fn queue<P>(
             // Uses of this sort do not wait for each other, so a signal can pass a wait.
             q.access(Region::new(&semaphore.uses, 0, 1), Access::Keep)?;
         }
-        // Whoever drops the semaphore must not wait for later work, which may wait for another.
+        // Record an event now, so that dropping the semaphore waits for this call alone. Later work on the
+        // stream may be held up by another semaphore.
         q.mark_at_once();
         // SAFETY: the semaphores live until the work is complete, and each has its parameters.
         q.call_once_in_turn(|driver, stream| unsafe {

@@ -15,6 +15,8 @@ use std::{any::Any, fmt, ops::RangeBounds};
 
 /// Owns the binding of one device's memory to part of an [`Endpoint`], and keeps both alive. Dropping it
 /// **waits** for this process's copies through the endpoint.
+///
+/// See the [module](super) for an example and the errors.
 #[must_use = "the memory is bound only while this lives"]
 pub struct EndpointBinding(Option<Bound>);
 

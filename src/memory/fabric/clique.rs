@@ -46,7 +46,8 @@ impl Clique {
     }
 }
 
-/// The name of the fabric that `device` is in. It needs [`Capabilities::FABRIC_CLIQUES`].
+/// The name of the fabric that `device` is in. Without [`Capabilities::FABRIC_CLIQUES`] it gives
+/// [`Unsupported`](crate::ErrorKind::Unsupported).
 #[doc(alias = "cuDeviceGetFabricClusterUuid")]
 pub fn cluster_uuid(device: &Device) -> Result<Uuid> {
     device.require(Capabilities::FABRIC_CLIQUES)?;
@@ -57,7 +58,7 @@ pub fn cluster_uuid(device: &Device) -> Result<Uuid> {
     .map(Uuid::from_raw)
 }
 
-/// How many cliques `device` is in. It needs [`Capabilities::FABRIC_CLIQUES`].
+/// How many cliques `device` is in. It needs what [`cluster_uuid`] needs.
 #[doc(alias = "cuDeviceGetCliqueCount")]
 pub fn clique_count(device: &Device) -> Result<usize> {
     device.require(Capabilities::FABRIC_CLIQUES)?;
@@ -69,7 +70,7 @@ pub fn clique_count(device: &Device) -> Result<usize> {
     })
 }
 
-/// The cliques that `device` is in. It needs [`Capabilities::FABRIC_CLIQUES`].
+/// The cliques that `device` is in. It needs what [`cluster_uuid`] needs.
 #[doc(alias = "cuDeviceGetCliqueInfo")]
 pub fn cliques(device: &Device) -> Result<Vec<Clique>> {
     let mut count = clique_count(device)?;

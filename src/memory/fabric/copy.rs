@@ -9,8 +9,28 @@ use crate::{Capabilities, Enqueue, Error, ErrorKind, Result, Stream, sys};
 use bytemuck::Pod;
 use std::fmt;
 
-/// One copy for [`Stream::copy_fabric`]. A view in it is on the stream's device or on the host, but
-/// for one side of [`between`](Self::between).
+/// One copy for [`Stream::copy_fabric`]. Its views must be on the stream's device or on the host, except for
+/// one side of [`between`](Self::between). See the module's [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::{device, fabric::*, virtual_memory::{PhysicalMemory, PhysicalOptions}};
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// let (stream, owner) = (driver.device(0)?.stream()?, driver.device(1)?);
+/// let ids = EndpointIds::reserve(&stream, 1)?;
+/// let endpoint = Endpoint::new(&ids, 0, 2 << 20, &EndpointOptions::unicast(&owner))?;
+/// endpoint.wait_until_ready(std::time::Duration::from_secs(5))?;
+/// let memory = PhysicalMemory::new(&owner, 2 << 20, &PhysicalOptions::new())?;
+/// let _binding = endpoint.bind(&owner, 0, &memory, ..)?;
+/// let mut values = device::from_slice(&stream, &[1_u32, 2])?;
+/// // SAFETY: the bytes are bound, nothing else uses them, and the stream orders the two copies.
+/// unsafe {
+///     stream.copy_fabric([FabricCopy::put(&endpoint, 0, &values)?])?;
+///     stream.copy_fabric([FabricCopy::get(values.slice_mut(..1), &endpoint, 4)?])?;
+/// }
+/// assert_eq!(stream.to_vec(&values)?, [2, 2]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[must_use = "a copy does nothing until it is queued"]
 pub struct FabricCopy<'a> {
     to: Side<'a>,
@@ -59,7 +79,7 @@ impl<'a> FabricCopy<'a> {
         })
     }
 
-    /// Copies between two views of one length.
+    /// Copies between two views of one length, or gives [`LengthMismatch`](ErrorKind::LengthMismatch).
     pub fn between<T: Pod, D: Kind, S: Kind>(
         to: impl Into<ViewMut<'a, T, D>>,
         from: impl Into<View<'a, T, S>>,
@@ -121,7 +141,8 @@ impl<'a> Side<'a> {
 
 impl Stream {
     /// Queues `copies`, which run in no particular order among themselves. Their views are ordered with all
-    /// other use. The legacy stream is refused. It needs [`Capabilities::FABRIC_COPIES`].
+    /// other use. The legacy stream is refused. It needs [`Capabilities::FABRIC_COPIES`]. See
+    /// [`fabric`](super#waiting) for waiting and errors.
     ///
     /// # Safety
     ///

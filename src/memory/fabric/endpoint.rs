@@ -17,12 +17,26 @@ use std::time::{Duration, Instant};
 
 /// Owns a logical endpoint: a range of offsets, at which memory can be bound. It is destroyed once this
 /// and its bindings are dropped, which **waits** for this process's copies through it.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::fabric::{Endpoint, EndpointIds, EndpointOptions};
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// let team = [driver.device(0)?, driver.device(1)?];
+/// let ids = EndpointIds::reserve(&team[0], 1)?;
+/// let endpoint = Endpoint::new(&ids, 0, 2 << 20, &EndpointOptions::multicast(2))?;
+/// team.iter().try_for_each(|gpu| endpoint.add_device(gpu))?;
+/// assert!(endpoint.wait_until_ready(std::time::Duration::from_secs(5))?);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Endpoint {
-    /// It has one made-up byte, which each copy uses.
+    /// Tracks the copies through the endpoint, as uses of one imaginary byte of memory.
     pub(super) record: RecordRef,
     id: u32,
     size: usize,
-    /// 1 if only the driver knows it.
+    /// 1 for an imported endpoint, whose alignment is unknown here and is left for the driver to check.
     pub(super) alignment: usize,
     pub(super) role: Role,
     was_ready: AtomicBool,

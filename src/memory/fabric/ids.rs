@@ -8,6 +8,16 @@ use crate::{AsContext, Capabilities, Context, Driver, Error, ErrorKind, Rejected
 use std::{collections::BTreeSet, fmt, ops::Range, sync::Arc};
 
 /// Owns consecutive endpoint ids of this process. They are released once this and its endpoints are dropped.
+///
+/// See the module's [errors](super#errors).
+///
+/// ```
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// let ids = cudamem::memory::fabric::EndpointIds::reserve(&driver.device(0)?, 4)?;
+/// assert_eq!(ids.range().len(), 4);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct EndpointIds(Arc<Reserved>);
 
 struct Reserved {

@@ -6,6 +6,9 @@
 //! [`Stream::copy_fabric`](crate::Stream::copy_fabric) copies to and from it. It needs
 //! [`Capabilities::ENDPOINTS`](crate::Capabilities::ENDPOINTS).
 //!
+//! Between the GPUs of one machine, [`peer`](super::peer) access or a [mapping](super::virtual_memory) is
+//! simpler, and works on older drivers.
+//!
 //! ```
 //! use cudamem::memory::fabric::{Endpoint, EndpointIds, EndpointOptions};
 //! use cudamem::memory::virtual_memory::{PhysicalMemory, PhysicalOptions};
@@ -20,6 +23,26 @@
 //! assert_eq!(binding.size_bytes(), 2 << 20);
 //! # Ok::<(), cudamem::Error>(())
 //! ```
+//!
+//! # Waiting
+//!
+//! Only [`Endpoint::wait_until_ready`] waits, and ending an endpoint or a binding, which waits for this
+//! process's copies through it.
+//!
+//! # Errors
+//!
+//! - [`Unsupported`](crate::ErrorKind::Unsupported): the device lacks what the call or option needs.
+//! - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): the endpoint is not ready, or of the wrong kind
+//!   for the call; a size or count is out of range; or the device, memory or stream is not one that the call
+//!   takes.
+//! - [`Misaligned`](crate::ErrorKind::Misaligned): a binding's offset, address or size is not a multiple of
+//!   the [alignment](EndpointLimits::alignment).
+//! - [`OutOfBounds`](crate::ErrorKind::OutOfBounds): an index or range lies outside the ids, the endpoint or
+//!   the memory.
+//! - [`InUse`](crate::ErrorKind::InUse): the id has an endpoint already, or an endpoint, binding or graph
+//!   holds what is to be ended.
+//! - [`OutOfMemory`](crate::ErrorKind::OutOfMemory) or [`Overflow`](crate::ErrorKind::Overflow): there is no
+//!   room for the ids or the endpoint.
 
 mod binding;
 mod clique;

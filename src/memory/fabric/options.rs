@@ -4,6 +4,15 @@ use crate::memory::virtual_memory::check_same_driver;
 use crate::{AsContext, Capabilities, Context, Device, Error, Result, sys};
 
 /// The kind of an [`Endpoint`](super::Endpoint).
+///
+/// ```
+/// use cudamem::memory::fabric::EndpointOptions;
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// let limits = EndpointOptions::multicast(2).limits(&driver.device(0)?)?;
+/// assert!(limits.alignment() <= limits.max_size());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "CUlogicalEndpointProp")]
 #[must_use]
@@ -72,7 +81,7 @@ impl EndpointOptions {
         self
     }
 
-    /// The sizes that an endpoint with these options can have.
+    /// The sizes that an endpoint with these options can have. See the module's [errors](super#errors).
     #[doc(alias = "cuLogicalEndpointGetLimits")]
     pub fn limits(&self, context: &impl AsContext) -> Result<EndpointLimits> {
         let context = context.as_context()?;

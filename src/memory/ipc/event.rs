@@ -12,8 +12,8 @@ pub struct EventHandle(Record);
 
 converts_to_bytes!(EventHandle: Event);
 
-/// Makes a handle for an event that was created with
-/// [`INTERPROCESS`](crate::EventFlags::INTERPROCESS). It needs [`Capabilities::IPC`].
+/// Makes a handle for an event that was created with [`INTERPROCESS`](crate::EventFlags::INTERPROCESS). It
+/// needs [`Capabilities::IPC`]. See the module's [errors](super#errors).
 #[doc(alias = "cuIpcGetEventHandle", alias = "cudaIpcGetEventHandle")]
 pub fn export_event(event: &Event) -> Result<EventHandle> {
     event.context().require(Capabilities::IPC)?;
@@ -35,8 +35,8 @@ pub fn export_event(event: &Event) -> Result<EventHandle> {
 
 /// Opens another process's event. Either process can record it and wait for it.
 ///
-/// A wait covers the last recording made before the call, so tell the other side once you have
-/// recorded. It needs [`Capabilities::IPC`].
+/// A wait covers the last recording made before the call, so tell the other side once you have recorded. It
+/// needs [`Capabilities::IPC`]. See the module's [errors](super#errors).
 ///
 /// # Safety
 ///

@@ -74,8 +74,33 @@ pub(crate) trait Source: Send + Sync + 'static {
 
 /// Another process's memory, mapped into this one. It lends ordinary views, and never slices.
 ///
-/// Dropping it **blocks** until the work on it is complete and it is unmapped. Only then may the
-/// exporter free the memory.
+/// Dropping it **blocks** until the work on it is complete and it is unmapped. Only then may the exporter
+/// free the memory. See the module's [errors](super#errors).
+///
+/// ```standalone_crate
+/// # #[cfg(target_os = "linux")] {
+/// use cudamem::memory::{device, ipc};
+/// use std::{env, process::Command};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// # if gpu.require(cudamem::Capabilities::IPC).is_err() { return Ok(()) }
+/// # let stream = gpu.stream()?;
+/// // This program starts itself again as the importer, with the handle in its environment.
+/// if let Ok(text) = env::var("SHARED_BUFFER") {
+///     let bytes: Vec<u8> = text.split_whitespace().map(|byte| byte.parse().unwrap()).collect();
+///     // SAFETY: the exporter keeps the buffer, and leaves it alone, until this process ends.
+///     let mut shared = unsafe { ipc::import::<u32>(&gpu, &ipc::MemoryHandle::from_bytes(&bytes)?) }?;
+///     stream.fill(&mut shared, 7)?;
+///     return Ok(shared.close()?);
+/// }
+/// let mut buffer = device::zeros::<u32>(&gpu, 4)?;
+/// buffer.pending()?.wait()?;
+/// let bytes = ipc::export(buffer.slice_mut(2..))?.to_bytes();
+/// let text: String = bytes.iter().map(|byte| format!("{byte} ")).collect();
+/// Command::new(env::current_exe().unwrap()).env("SHARED_BUFFER", text).status().unwrap();
+/// assert_eq!(stream.to_vec(&buffer)?, [0, 0, 7, 7]);
+/// # }
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Imported<T: Pod, K: Kind = OnDevice> {
     span: Span<T, K>,
 }
@@ -155,8 +180,8 @@ impl<T: Pod, K: Kind> Imported<T, K> {
     /// Gives up ownership. The block carries the work that may still be using it, and its
     /// [tag](Block::tag) says how many bytes earlier the address to close or free lies.
     ///
-    /// For pool memory it fails while the allocation has another import, and the caller keeps the
-    /// pool alive.
+    /// For pool memory, and for any on CUDA 11.0, it gives [`InUse`](ErrorKind::InUse) while the allocation
+    /// has another import. The caller keeps a pool alive.
     pub fn into_raw(self) -> Result<Block, Rejected<Self>> {
         attempt(self, |imported| {
             let memory = &mut imported.span.memory;

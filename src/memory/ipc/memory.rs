@@ -30,9 +30,9 @@ impl MemoryHandle {
 /// Makes a handle through which another process gets exactly `view`. It does not wait for the work
 /// on the view, and needs [`Capabilities::IPC`].
 ///
-/// The memory must come from [`device::alloc`](crate::memory::device::alloc), or from an allocator
-/// on top of that. The driver maps the whole allocation and its neighbours into the importer, so a
-/// view is no barrier against a process that you do not trust.
+/// The memory must come from [`device::alloc`](crate::memory::device::alloc), or from an allocator on top of
+/// that. The driver maps the whole allocation and its neighbours into the importer, so a view is no barrier
+/// against a process that you do not trust. See the module's [errors](super#errors).
 #[doc(alias = "cuIpcGetMemHandle", alias = "cudaIpcGetMemHandle")]
 pub fn export<'a, T: Pod>(view: impl Into<ViewMut<'a, T>>) -> Result<MemoryHandle> {
     let region = view.into().region;
@@ -54,8 +54,8 @@ pub fn export<'a, T: Pod>(view: impl Into<ViewMut<'a, T>>) -> Result<MemoryHandl
 
 /// Maps the view that another process exported, as elements of `T`. It needs [`Capabilities::IPC`].
 ///
-/// If the memory is on another device, peer access to that is switched on. A process can open an
-/// allocation in only one context of each device, and cannot open its own.
+/// If the memory is on another device, peer access to that is switched on. A process can open an allocation
+/// in only one context of each device, and cannot open its own. See the module's [errors](super#errors).
 ///
 /// # Safety
 ///

@@ -1,23 +1,40 @@
 //! Sharing plain device memory and events with another process on the same machine.
 //!
-//! One process exports a handle and sends [its bytes](MemoryHandle::to_bytes) by any means; the
-//! other imports it. Each process orders only its own work, so hand the memory over with an
-//! [event](export_event), or with a message after synchronizing. Pool memory is shared through
-//! [`Pool::export_pointer`](super::pool::Pool::export_pointer) instead.
+//! One process exports a handle and sends [its bytes](MemoryHandle::to_bytes) by any means; the other imports
+//! it. Each process orders only its own work, so hand the memory over with an [event](export_event), or with
+//! a message once its [pending](super::Buffer::pending) work, on any stream, is complete. Pool memory is
+//! shared through [`Pool::export_pointer`](super::pool::Pool::export_pointer) instead, and mappings through
+//! their [`PhysicalMemory`](super::virtual_memory::PhysicalMemory).
 //!
-//! ```no_run
+//! This is the exporter's half; [`Imported`] shows both processes.
+//!
+//! ```
+//! # #[cfg(target_os = "linux")] {
 //! use cudamem::memory::{device, ipc};
 //! # let gpu = cudamem::Driver::from_env()?.device(0)?;
-//! let mut buffer = device::from_slice(&gpu, &[1_u32, 2, 3, 4])?;
-//! buffer.pending()?.wait()?;
+//! # if gpu.require(cudamem::Capabilities::IPC).is_err() { return Ok(()) }
+//! let mut buffer = device::alloc::<u32>(&gpu, 4)?;
 //! let bytes = ipc::export(buffer.slice_mut(2..))?.to_bytes();
-//!
-//! // In the other process:
-//! // SAFETY: the exporter keeps the buffer, and leaves it alone, until it hears from us.
-//! let shared = unsafe { ipc::import::<u32>(&gpu, &ipc::MemoryHandle::from_bytes(&bytes)?) }?;
-//! assert_eq!(gpu.stream()?.to_vec(&shared)?, [3, 4]);
+//! assert_eq!(ipc::MemoryHandle::from_bytes(&bytes)?.size_bytes(), 8);
+//! # }
 //! # Ok::<(), cudamem::Error>(())
 //! ```
+//!
+//! # Waiting
+//!
+//! Only dropping or closing an [`Imported`] waits for work on the GPU.
+//!
+//! # Errors
+//!
+//! - [`Unsupported`](ErrorKind::Unsupported): the device lacks [`IPC`](crate::Capabilities::IPC), or has no
+//!   direct link to the exporter's.
+//! - [`InvalidArgument`](ErrorKind::InvalidArgument): the memory or event is not of a sort that can be
+//!   exported; or the handle is damaged, is this process's own, or names something that is gone.
+//! - [`LengthMismatch`](ErrorKind::LengthMismatch) or [`Misaligned`](ErrorKind::Misaligned): the exported
+//!   bytes are not whole, aligned elements of the imported type.
+//! - [`OutOfBounds`](ErrorKind::OutOfBounds): the handle or block names more bytes than there are.
+//! - [`InUse`](ErrorKind::InUse): a texture, tensor map or graph holds an import that is to be closed or
+//!   given up.
 
 mod event;
 pub(crate) mod format;
@@ -32,7 +49,8 @@ pub use memory::{MemoryHandle, export, import};
 
 use crate::{Error, ErrorKind};
 
-/// The driver's statuses for a handle that it cannot open say little.
+/// The driver reports a handle that it cannot open with several vague statuses. This gives them one kind,
+/// and says what to check.
 pub(crate) fn explain_import(error: Error) -> Error {
     match error.kind() {
         ErrorKind::InvalidArgument | ErrorKind::Other => error

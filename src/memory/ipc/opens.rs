@@ -17,7 +17,8 @@ struct Open {
     count: usize,
 }
 
-/// It has no rank, as the driver's close may wait for the device.
+/// Locks the list of opens. It is held across the driver's close, which may wait for the device. The locks
+/// of `sync::rank` may not be, so this is a plain one.
 fn counted() -> MutexGuard<'static, Vec<Open>> {
     static OPENS: Mutex<Vec<Open>> = Mutex::new(Vec::new());
     OPENS.lock().unwrap_or_else(PoisonError::into_inner)

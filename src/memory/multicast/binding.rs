@@ -14,12 +14,14 @@ use std::ops::{Range, RangeBounds};
 use std::{any::Any, fmt};
 
 /// Owns the binding of one device's memory to part of a [`Multicast`], and keeps both alive.
+///
+/// See the [module](super) for an example, waiting and errors.
 #[must_use = "the memory is bound only while this lives"]
 pub struct Binding(Option<Bound>);
 
 struct Bound {
     multicast: Multicast,
-    /// That of the memory.
+    /// The context of the bound memory.
     context: Context,
     device: CUdevice,
     offset: usize,

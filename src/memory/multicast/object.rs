@@ -15,6 +15,18 @@ use std::{fmt, sync::Arc};
 
 /// Owns a multicast object: a range of offsets, at each of which every device of a team can have
 /// memory. It is released once this and its bindings and mappings are dropped.
+///
+/// See the module for [waiting](super#waiting) and [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::multicast::{Multicast, MulticastOptions};
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// let (gpu, options) = (driver.device(0)?, MulticastOptions::new(2));
+/// let multicast = Multicast::new(&gpu, 1, &options)?;
+/// assert_eq!(multicast.size_bytes(), options.granularity(&gpu, 1)?.minimum());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Multicast(pub(super) Arc<Object>);
 
 pub(super) struct Object {
@@ -113,7 +125,7 @@ impl Multicast {
         Ok(())
     }
 
-    /// The driver would wait for ever.
+    /// Refuses an incomplete team that no other process can complete: the driver would wait for ever.
     pub(super) fn check_complete(&self) -> Result<()> {
         match self.0.missing.load(Relaxed) {
             0 => Ok(()),
@@ -156,7 +168,7 @@ impl Multicast {
     }
 
     /// Makes a descriptor for another process to import. The object must have been created with
-    /// [`share_by_fd`](MulticastOptions::share_by_fd).
+    /// [`share_by_fd`](MulticastOptions::share_by_fd). Only on Unix.
     #[cfg(unix)]
     pub fn export_fd(&self) -> Result<OwnedFd> {
         self.context().require(Capabilities::FD_HANDLES)?;
@@ -172,7 +184,7 @@ impl Multicast {
         unsafe { FabricHandle::export(self.context(), self.as_raw(), self.0.size) }
     }
 
-    /// Opens an object that was exported as `fd`, which may then be closed.
+    /// Opens an object that was exported as `fd`, which may then be closed. Only on Unix.
     ///
     /// # Safety
     ///
@@ -248,7 +260,7 @@ impl Multicast {
     }
 }
 
-/// Checks `bytes` first.
+/// The minimum granularity of such an object. It refuses a size of 0, or one that overflows.
 fn granularity_of(context: &Context, bytes: usize, options: &MulticastOptions) -> Result<usize> {
     if bytes == 0 {
         return Err(Error::invalid(

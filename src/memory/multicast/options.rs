@@ -6,6 +6,15 @@ use crate::sys::{self, CUmulticastObjectProp};
 use crate::{AsContext, Capabilities, Context, Error, Result};
 
 /// How to create a [`Multicast`](super::Multicast).
+///
+/// ```
+/// use cudamem::memory::multicast::MulticastOptions;
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// let unit = MulticastOptions::new(2).granularity(&driver.device(0)?, 64 << 20)?;
+/// assert!(unit.minimum() <= unit.recommended());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct MulticastOptions {
@@ -38,7 +47,8 @@ impl MulticastOptions {
         self
     }
 
-    /// The unit of the sizes and offsets of such an object of about `bytes` bytes.
+    /// The unit of the sizes and offsets of such an object of about `bytes` bytes. See the module's
+    /// [errors](super#errors).
     #[doc(alias = "cuMulticastGetGranularity")]
     pub fn granularity(&self, context: &impl AsContext, bytes: usize) -> Result<Granularity> {
         let context = context.as_context()?;

@@ -11,12 +11,25 @@ use std::fmt;
 /// The access is counted. It ends once every `PeerAccess` of the pair and every buffer that was
 /// used through it are dropped; the last of these drops **blocks** until that work is complete.
 /// Access that another library enabled first is left on.
+///
+/// ```
+/// use cudamem::memory::{device, peer::PeerAccess};
+/// # use cudamem::{Driver, sim::{Profile, Simulator}};
+/// # let driver = Driver::simulated(&Simulator::new(Profile::full()))?;
+/// let stream = driver.device(0)?.stream()?;
+/// let far = device::from_slice(&driver.device(1)?, &[1, 2, 3])?;
+/// assert!(stream.to_vec(&far).is_err());
+/// let _access = PeerAccess::enable(&stream, far.context())?;
+/// assert_eq!(stream.to_vec(&far)?, [1, 2, 3]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[must_use = "the access lasts only while this lives; see `keep_enabled`"]
 pub struct PeerAccess(PeerAccessHold);
 
 impl PeerAccess {
-    /// Lets `context` use the present and future memory of `peer`. Devices that
-    /// [cannot](super::can_access) give [`Unsupported`](ErrorKind::Unsupported).
+    /// Lets `context` use the present and future memory of `peer`. Devices that [cannot](super::can_access)
+    /// give [`Unsupported`](ErrorKind::Unsupported). One with no room for another peer gives
+    /// [`Other`](ErrorKind::Other); see also the module's [errors](super#errors).
     #[doc(alias = "cuCtxEnablePeerAccess", alias = "cudaDeviceEnablePeerAccess")]
     pub fn enable(context: &impl AsContext, peer: &impl AsContext) -> Result<Self> {
         let (context, peer) = (context.as_context()?, peer.as_context()?);

@@ -4,7 +4,8 @@ use crate::driver::output;
 use crate::memory::virtual_memory::check_same_driver;
 use crate::{Capabilities, Device, Error, Result, sys};
 
-/// Whether `device` can be given direct access to the memory of `peer`. No device is its own peer.
+/// Whether `device` can be given direct access to the memory of `peer`. No device is its own peer. See the
+/// module's [errors](super#errors).
 #[doc(alias = "cuDeviceCanAccessPeer", alias = "cudaDeviceCanAccessPeer")]
 pub fn can_access(device: &Device, peer: &Device) -> Result<bool> {
     check_same_driver(device.driver(), peer.driver(), "peer")?;
@@ -56,7 +57,7 @@ impl LinkProperties {
     }
 }
 
-/// Describes the link from `device` to `peer`, which must differ.
+/// Describes the link from `device` to `peer`, which must differ. See the module's [errors](super#errors).
 #[doc(alias = "cuDeviceGetP2PAttribute", alias = "cudaDeviceGetP2PAttribute")]
 pub fn link_properties(device: &Device, peer: &Device) -> Result<LinkProperties> {
     check_pair(device, peer)?;
@@ -72,8 +73,8 @@ pub fn link_properties(device: &Device, peer: &Device) -> Result<LinkProperties>
     })
 }
 
-/// The operands with which `operation` is atomic when `device` applies it to the memory of `peer`.
-/// It needs [`Capabilities::PEER_ATOMIC_QUERIES`].
+/// The operands with which `operation` is atomic when `device` applies it to the memory of `peer`. It needs
+/// [`Capabilities::PEER_ATOMIC_QUERIES`]. See the module's [errors](super#errors).
 #[doc(alias = "cuDeviceGetP2PAtomicCapabilities")]
 pub fn atomic_capabilities(
     device: &Device,
@@ -90,8 +91,8 @@ pub fn atomic_capabilities(
     Ok(AtomicCapabilities::from_bits_retain(flags))
 }
 
-/// The operands with which `operation` is atomic, for the host too, when `device` applies it to host
-/// memory. It needs [`Capabilities::HOST_ATOMIC_QUERIES`].
+/// The operands with which `operation` is atomic, for the host too, when `device` applies it to host memory.
+/// It needs [`Capabilities::HOST_ATOMIC_QUERIES`]. See the module's [errors](super#errors).
 #[doc(alias = "cuDeviceGetHostAtomicCapabilities")]
 pub fn host_atomic_capabilities(
     device: &Device,

@@ -17,7 +17,7 @@ pub enum RdmaScope {
 /// Blocks until the GPUDirect RDMA writes that have reached the context's memory are visible in
 /// `scope`. Call it between the network's completion and the work that reads the data.
 ///
-/// It needs [`Capabilities::RDMA_FLUSH`].
+/// Without [`Capabilities::RDMA_FLUSH`] it gives [`Unsupported`](crate::ErrorKind::Unsupported).
 #[doc(
     alias = "cuFlushGPUDirectRDMAWrites",
     alias = "cudaDeviceFlushGPUDirectRDMAWrites"

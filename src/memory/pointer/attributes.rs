@@ -97,7 +97,8 @@ impl Pointer {
 
     /// Whether the memory can take part in hardware decompression; false on a device without it.
     pub fn supports_decompression(&self) -> Result<bool> {
-        // The driver says yes for plain memory even there.
+        // On a device without the engine the driver still says yes for plain memory, so it is asked
+        // only whether the address is known.
         if !(self.context.capabilities()).contains(crate::Capabilities::DECOMPRESSION) {
             return self.memory_type().map(|_| false);
         }
@@ -133,7 +134,8 @@ impl Pointer {
 /// Sets whether copies and fills that take no stream are complete when they return, for the whole
 /// [allocation](Pointer::allocation) of `view`. A device outside CUDA that reads the memory needs that.
 ///
-/// Switching it on waits for such operations that are under way. Virtual memory has no such setting.
+/// Switching it on waits for such operations that are under way. Virtual memory has no such setting, and
+/// gives [`Unsupported`](crate::ErrorKind::Unsupported).
 #[doc(alias = "cuPointerSetAttribute")]
 pub fn set_synchronous_operations<'a, T: Pod, K: Kind>(
     view: impl Into<View<'a, T, K>>,

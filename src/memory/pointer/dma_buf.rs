@@ -7,7 +7,7 @@ use crate::{Capabilities, Error, ErrorKind, Result, Version, sys};
 use bytemuck::Pod;
 use std::os::fd::OwnedFd;
 
-/// The path by which the importer of a dma-buf reaches device memory.
+/// The path by which the importer of a dma-buf reaches device memory. Only on Unix.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DmaBufMapping {
@@ -18,13 +18,15 @@ pub enum DmaBufMapping {
     Pcie,
 }
 
-/// Exports `view` as a dma-buf, for a network card or another driver. It must be whole host pages.
+/// Exports `view` as a dma-buf, for a network card or another driver. Only on Unix.
 ///
-/// Device memory needs [`Capabilities::DMA_BUF`]. Pinned memory needs [`Capabilities::HOST_DMA_BUF`],
-/// and lends no slices afterwards. Managed memory cannot be exported.
+/// Device memory needs [`Capabilities::DMA_BUF`]. Pinned memory needs [`Capabilities::HOST_DMA_BUF`], and
+/// lends no slices afterwards. Without those it gives [`Unsupported`](ErrorKind::Unsupported). Managed memory
+/// gives [`InvalidArgument`](ErrorKind::InvalidArgument), and a view that is not one or more whole host pages
+/// [`Misaligned`](ErrorKind::Misaligned).
 ///
-/// Nothing orders the importer's accesses with the GPU's work. Close the descriptor, and end what
-/// was imported from it, before the memory is freed.
+/// It does not wait, and nothing orders the importer's accesses with the GPU's work. Close the descriptor,
+/// and end what was imported from it, before the memory is freed.
 #[doc(alias = "cuMemGetHandleForAddressRange")]
 pub fn export_dma_buf<'a, T: Pod, K: Kind>(
     view: impl Into<ViewMut<'a, T, K>>,

@@ -1,5 +1,9 @@
 //! What the driver knows about an address, whoever allocated it.
 //!
+//! Use a [`Pointer`] to check an address from another library, or to find the driver's allocation behind a
+//! view. Your own buffers already know their kind, size and context. Nothing here waits, except
+//! [`set_synchronous_operations`].
+//!
 //! ```
 //! use cudamem::memory::pointer::{MemoryType, Pointer};
 //! # let device = cudamem::Driver::from_env()?.device(0)?;
@@ -31,8 +35,23 @@ use std::{fmt, ops::Range};
 
 /// A host or device address to ask about, as one context sees it.
 ///
-/// It owns nothing and is never followed, so any address will do. Where the driver knows of no
-/// memory, [`info`](Self::info) gives `None` and the other questions [`ErrorKind::NotFound`].
+/// It owns nothing and is never followed, so any address will do. No question waits.
+///
+/// ```
+/// use cudamem::memory::pointer::{MemoryType, Pointer};
+/// # let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// let (pinned, plain) = (cudamem::memory::pinned::alloc::<u8>(&gpu, 16)?, [0_u8; 16]);
+/// assert_eq!(Pointer::of(&pinned).memory_type()?, MemoryType::Pinned);
+/// assert_eq!(Pointer::new(&gpu, plain.as_ptr() as u64)?.info()?, None);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Where the driver knows of no memory, [`info`](Self::info) gives `None`, [`is_mapped`](Self::is_mapped)
+/// false, and the other questions [`NotFound`](ErrorKind::NotFound). A question that needs a newer driver
+/// gives [`Unsupported`](ErrorKind::Unsupported), and one that does not apply to the memory
+/// [`InvalidArgument`](ErrorKind::InvalidArgument).
 #[derive(Clone)]
 pub struct Pointer {
     context: Context,

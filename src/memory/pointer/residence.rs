@@ -8,8 +8,10 @@ use bytemuck::Pod;
 /// For each run of `part_len` elements of `view`, where most of its pages are now; `None` where
 /// they are nowhere yet, or on a processor that this process cannot see.
 ///
-/// It looks at one element in every `sample_len`, or leaves that to the driver. It does not wait for
-/// queued prefetches, and needs [`Capabilities::LOCATION_INFO`].
+/// It looks at one element in every `sample_len`, or leaves that to the driver. It does not wait for queued
+/// prefetches. Without [`Capabilities::LOCATION_INFO`] it gives [`Unsupported`](ErrorKind::Unsupported). A
+/// length of 0, or a sample longer than a part, gives [`InvalidArgument`](ErrorKind::InvalidArgument), and
+/// too many parts [`OutOfMemory`](ErrorKind::OutOfMemory).
 #[doc(alias = "cuMemGetLocationInfo")]
 pub fn locations<'a, T: Pod>(
     view: impl Into<View<'a, T, Managed>>,
