@@ -13,11 +13,12 @@ pub(super) struct Allocated<A, K> {
 }
 
 impl<A: Allocator<K>, K: Kind> Allocated<A, K> {
-    /// Allocates, and makes the record. Unlike a block or a buffer, that is returned in registers.
+    /// Allocates, and makes the record that tracks the memory. It returns the record because one pointer comes
+    /// back in a register, whereas a block or a buffer would be copied through memory.
     #[inline]
     #[track_caller]
     pub(super) fn obtain(allocator: A, layout: Layout, stream: &Stream) -> Result<RecordRef> {
-        // A closure would hide the call site from the allocator.
+        // This is not a closure, because `#[track_caller]` would then not pass the call site on.
         let block = if layout.size() == 0 {
             Block::new(0, 0)
         } else {
@@ -85,7 +86,8 @@ impl<A: Allocator<K>, K: Kind> Backing for Allocated<A, K> {
     }
 
     fn share_allocator(&self) -> Option<Box<dyn Any>> {
-        // Copies of copies would otherwise nest ever more pointers.
+        // An allocator that is shared already is cloned as it is. Wrapping it again would add one more `Arc`
+        // for each `try_clone` of a clone.
         let is_shared = (&self.allocator as &dyn Any).downcast_ref::<Arc<dyn Allocator<K>>>();
         let shared = is_shared.cloned().or_else(|| self.allocator.try_share())?;
         Some(Box::new(shared))
@@ -104,7 +106,8 @@ impl<A: Allocator<K>, K: Kind> Backing for Allocated<A, K> {
     }
 }
 
-/// Allocates for a stream that gave `refusal`, if that is because of a capture.
+/// Allocates for a stream that failed its check with `refusal`. Unless a capture is the cause, that is the
+/// error.
 #[cold]
 #[track_caller]
 fn obtain_despite_capture<K: Kind>(
@@ -113,8 +116,8 @@ fn obtain_despite_capture<K: Kind>(
     stream: &Stream,
     refusal: Error,
 ) -> Result<RecordRef> {
-    // The legacy stream takes no call while a blocking one is captured. Its later work finds the
-    // allocation in the record, and waits for it.
+    // The legacy stream refuses every call while a blocking stream is captured, so allocate on a new stream.
+    // The block's pending work makes later use on the legacy stream wait for that.
     if refusal.has_status(sys::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
         let block = allocator.allocate(layout, &stream.context().stream()?)?;
         // SAFETY: the block comes from `allocator`.

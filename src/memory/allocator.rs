@@ -12,6 +12,58 @@ use std::{alloc::Layout, sync::Arc};
 /// [`PinnedAllocator`](super::pinned::PinnedAllocator) and
 /// [`ManagedAllocator`](super::managed::ManagedAllocator).
 ///
+/// With the `allocator` feature, `cudamem::allocator` has faster ones and adaptors. Implement the trait to
+/// write your own. This one counts the bytes that are in use:
+///
+/// ```
+/// use cudamem::memory::{Allocator, Block, Buffer, device::DeviceAllocator};
+/// use cudamem::{Context, Pending, Result, Stream};
+/// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+/// use std::{alloc::Layout, sync::Arc};
+///
+/// struct Counting(DeviceAllocator, AtomicUsize);
+///
+/// // SAFETY: every block is the inner allocator's, unchanged.
+/// unsafe impl Allocator for Counting {
+///     fn context(&self) -> &Context {
+///         self.0.context()
+///     }
+///
+///     fn allocate(&self, layout: Layout, stream: &Stream) -> Result<Block> {
+///         let block = self.0.allocate(layout, stream)?;
+///         self.1.fetch_add(block.size(), Relaxed);
+///         Ok(block)
+///     }
+///
+///     unsafe fn deallocate(&self, block: Block, pending: Pending) -> Result<()> {
+///         let size = block.size();
+///         // SAFETY: the caller's promise.
+///         unsafe { self.0.deallocate(block, pending) }?;
+///         self.1.fetch_sub(size, Relaxed);
+///         Ok(())
+///     }
+/// }
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let counting = Arc::new(Counting(DeviceAllocator::new(&stream)?, AtomicUsize::new(0)));
+/// let buffer = Buffer::<f32>::new_in(counting.clone(), &stream, 256)?;
+/// assert_eq!(counting.1.load(Relaxed), 1024);
+/// drop(buffer);
+/// assert_eq!(counting.1.load(Relaxed), 0);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Waiting
+///
+/// Each allocator chooses, and says so. One that cannot free in stream order [waits](Pending::wait) for the
+/// pending work in [`deallocate`](Self::deallocate), and so blocks the drop of its buffers.
+///
+/// # Errors
+///
+/// An allocator that has no room gives [`OutOfMemory`](ErrorKind::OutOfMemory). Make errors of your own with
+/// [`Error::new`]. If `deallocate` fails while a buffer is dropped, it may be called again for that block; if
+/// it keeps failing, the error is logged and the block leaks.
+///
 /// # Safety
 ///
 /// - A block is at least as large and as aligned as its layout, on the host and on the device. It

@@ -8,7 +8,11 @@ use std::alloc::Layout;
 /// The alignment that every allocation call of the driver gives.
 pub(super) const DRIVER_ALIGNMENT: usize = 256;
 
-/// A description of some memory, from an [`Allocator`](super::Allocator). It owns nothing.
+/// A description of some memory, from an [`Allocator`](super::Allocator). It owns nothing, so dropping it frees
+/// nothing, and none of its methods calls the driver.
+///
+/// You need one only to write an allocator, or to pass memory to and from other code, as with
+/// [`Buffer::from_raw`](super::Buffer::from_raw) and [`Foreign`](super::Foreign).
 #[derive(Clone, Debug)]
 pub struct Block {
     pub(crate) extent: Extent,
@@ -119,7 +123,7 @@ impl Block {
         std::mem::take(&mut self.pending)
     }
 
-    /// The extent of this block as memory of kind `K`.
+    /// Where this block is, with the host address and the flags that memory of kind `K` has.
     #[inline]
     pub(crate) fn extent_as<K: Kind>(&self) -> Extent {
         let mut extent = self.extent;

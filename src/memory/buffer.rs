@@ -11,9 +11,42 @@ use std::{alloc::Layout, sync::Arc};
 
 /// Owns `len` elements of GPU-accessible memory of kind `K`, from any [`Allocator`].
 ///
-/// Fresh device memory has unspecified contents. Dropping a buffer frees it after all the work
-/// that uses it; whether that blocks depends on the allocator. It works on any thread, and keeps
-/// its allocator and context alive.
+/// Get one from a function such as [`async_ops::alloc`](super::async_ops::alloc), or from
+/// [`new_in`](Self::new_in); the [module](super) compares the sources. Fresh device memory has unspecified
+/// contents. A buffer works on any thread and any stream, and keeps its allocator and context alive.
+///
+/// ```
+/// use cudamem::memory::{Buffer, device};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut values: Buffer<u32> = device::zeros(&stream, 4)?;
+/// stream.fill(values.slice_mut(1..3), 7)?;
+/// assert_eq!(stream.to_vec(&values)?, [0, 7, 7, 0]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Waiting
+///
+/// Dropping a buffer frees it after all the work that uses it. Memory of [`async_ops`](super::async_ops) or a
+/// [pool](super::pool) is freed in stream order, and the host goes on. Memory of [`device`](super::device),
+/// [`pinned`](super::pinned) or [`managed`](super::managed) **waits for the whole device**. If a graph or
+/// texture [holds](Self::is_held) the memory, the last holder frees it.
+///
+/// No other method waits for the GPU, unless it says so.
+///
+/// # Errors
+///
+/// The methods that allocate give the errors of their allocator, and:
+///
+/// - [`OutOfMemory`](ErrorKind::OutOfMemory) if it has no room;
+/// - [`Overflow`](ErrorKind::Overflow) if the size in bytes does not fit in an `isize`;
+/// - [`Capture`](ErrorKind::Capture) in a capture, if the allocator
+///   [cannot serve one](Allocator::allocate_in_capture) or is of another context;
+/// - [`Unreachable`](ErrorKind::Unreachable) if the allocator and the stream are of different drivers;
+/// - those of all work that is queued on a [`Stream`].
+///
+/// The methods that free, cut or give up the buffer give [`InUse`](ErrorKind::InUse) while a graph or texture
+/// holds it. Those that take `self` hand it back in a [`Rejected`].
 pub struct Buffer<T: Pod, K: Kind = OnDevice> {
     pub(crate) span: Span<T, K>,
 }
@@ -71,6 +104,8 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     }
 
     /// As [`new_in`](Self::new_in), with the first element at a multiple of `alignment` bytes.
+    ///
+    /// An alignment that is no power of two gives [`Misaligned`](ErrorKind::Misaligned).
     #[inline]
     #[track_caller]
     pub fn aligned_in<A: Allocator<K>>(
@@ -115,7 +150,8 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     }
 
     /// Takes over the first `len` elements of `block`, to give it to `allocator` on drop.
-    /// On an error the block is still the caller's.
+    /// On an error the block is still the caller's: [`OutOfBounds`](ErrorKind::OutOfBounds) if it is too small,
+    /// and [`Misaligned`](ErrorKind::Misaligned) if its address does not suit `T`.
     ///
     /// # Safety
     ///
@@ -132,6 +168,8 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
     /// the allocator alive, and deallocates it there. A [part](Self::into_parts) is no block of any
     /// allocator, and gives [`Unsupported`](ErrorKind::Unsupported), as does a buffer that was
     /// allocated in a capture.
+    ///
+    /// It waits only to zero managed elements that were discarded.
     pub fn into_raw(self) -> Result<Block, Rejected<Self>> {
         attempt(self, |buffer| {
             let memory = &mut buffer.span.memory;
@@ -163,14 +201,17 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
         Some(&self.span.memory.backing::<Allocated<A, K>>()?.allocator)
     }
 
-    /// Frees the memory as dropping would, but reports errors.
+    /// Frees the memory, and [waits](Self#waiting), as dropping would, but reports errors. It gives
+    /// [`InUse`](ErrorKind::InUse) while a graph or texture holds the memory.
     #[doc(alias = "cuMemFree", alias = "cuMemFreeHost", alias = "cudaFree")]
     pub fn free(self) -> Result<(), Rejected<Self>> {
         // SAFETY: the buffer is dropped on success.
         attempt(self, |buffer| unsafe { buffer.span.memory.release(None) })
     }
 
-    /// The same memory as elements of another type. Their size must divide the buffer's.
+    /// The same memory as elements of another type. It gives [`LengthMismatch`](ErrorKind::LengthMismatch)
+    /// unless their size divides the buffer's, and [`Misaligned`](ErrorKind::Misaligned) unless the address
+    /// suits them.
     pub fn cast<U: Pod>(self) -> Result<Buffer<U, K>, Rejected<Self>> {
         match self.view().cast::<U>().map(|view| view.len()) {
             Ok(len) => Ok(Buffer {

@@ -12,6 +12,23 @@ use bytemuck::Pod;
 ///
 /// Dropping it **blocks** until the work queued through it is complete, so that the owner may then
 /// free the memory. [`into_pending`](Self::into_pending) ends the borrow without blocking.
+///
+/// If that wait fails and the context is not known to be lost, the process aborts. A graph or texture cannot
+/// keep borrowed memory, and gives [`InvalidArgument`](ErrorKind::InvalidArgument).
+///
+/// ```
+/// use cudamem::memory::{Block, Foreign, device};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let theirs = device::alloc::<u32>(&stream, 4)?; // stands for another library's memory
+/// let block = Block::new(theirs.as_raw(), theirs.size_bytes());
+/// // SAFETY: the memory has no earlier work, and outlives the borrow, during which nothing else uses it.
+/// let mut borrowed = unsafe { Foreign::<u32>::from_raw(stream.context(), block, 4) }?;
+/// stream.fill(&mut borrowed, 7)?;
+/// drop(borrowed); // waits for the fill
+/// assert_eq!(stream.to_vec(&theirs)?, [7; 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Foreign<T: Pod, K: Kind = OnDevice> {
     span: Span<T, K>,
 }
@@ -21,6 +38,10 @@ lends_host_slices!([T: Pod, K: super::HostKind] Foreign<T, K>, T);
 
 impl<T: Pod, K: Kind> Foreign<T, K> {
     /// Borrows the first `len` elements of `block`.
+    ///
+    /// It gives [`OutOfBounds`](ErrorKind::OutOfBounds) if the block is too small,
+    /// [`Misaligned`](ErrorKind::Misaligned) if its address does not suit `T`, and
+    /// [`Overflow`](ErrorKind::Overflow) if `len` is beyond any block.
     ///
     /// # Safety
     ///
@@ -74,7 +95,8 @@ pub(crate) fn end_borrow(context: &Context, pending: &Pending) -> Result<()> {
         if is_over(&error) {
             return Err(error);
         }
-        // This can only help the wait. If it finds the context lost, others may still be running.
+        // Waiting for the whole context may let the last try succeed. Its own error is ignored: even if this
+        // context is lost, `pending` may have work that is still running in another.
         let _ = context.synchronize_despite_captures();
         pending.wait()
     });

@@ -1,9 +1,11 @@
 //! Who may touch a piece of memory.
 
-/// Who may touch some memory. It says nothing about how the memory is freed.
+/// Who may touch some memory: [`OnDevice`], [`Pinned`] or [`Managed`]. It is the `K` of buffers and views, and
+/// says nothing about how the memory is freed. Other crates cannot implement it.
 pub trait Kind: sealed::Kind + Send + Sync + 'static {}
 
-/// A kind of memory that the host can borrow as a slice.
+/// A kind of memory that the host can borrow as a slice, with [`read`](super::Buffer::read) and
+/// [`write`](super::Buffer::write).
 pub trait HostKind: Kind {}
 
 /// Memory that only the GPU can touch.

@@ -13,7 +13,8 @@ use std::{fmt, marker::PhantomData, ops::Range};
 /// A buffer's bytes, from which typed buffers are taken; see [`Buffer::into_parts`].
 ///
 /// Each part is an ordinary [`Buffer`], with its own order of work. The allocation is freed once this
-/// and all the parts are dropped, after the work of all of them.
+/// and all the parts are dropped, after the work of all of them. Only that last drop can
+/// [wait](Buffer#waiting).
 ///
 /// ```
 /// # use cudamem::{Driver, memory::device};
@@ -23,6 +24,7 @@ use std::{fmt, marker::PhantomData, ops::Range};
 /// let mut indices = parts.take::<u16>(512, 256)?;
 /// drop(parts);
 /// stream.fill(&mut weights, 0.5)?;
+/// assert_eq!(stream.get(&weights, 127)?, 0.5);
 /// std::thread::spawn(move || stream.fill(&mut indices, 7)).join().unwrap()?;
 /// # Ok::<(), cudamem::Error>(())
 /// ```
@@ -91,8 +93,10 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
         })
     }
 
-    /// Keeps the elements before `index`, and returns the rest as a buffer of their own; see
-    /// [`into_parts`](Self::into_parts).
+    /// Keeps the elements before `index`, and returns the rest as a buffer of their own.
+    ///
+    /// An index beyond the length gives [`OutOfBounds`](crate::ErrorKind::OutOfBounds). Otherwise it fails and
+    /// waits as [`into_parts`](Self::into_parts) does.
     pub fn split_off(&mut self, index: usize) -> Result<Self> {
         let tail = resolve(index.., self.len())?;
         let cutter = Cutter::new(&mut self.span.memory)?;
@@ -102,8 +106,10 @@ impl<T: Pod, K: Kind> Buffer<T, K> {
         Ok(tail)
     }
 
-    /// Cuts the buffer into buffers of `len` elements each, of which the last may be shorter; see
-    /// [`into_parts`](Self::into_parts).
+    /// Cuts the buffer into buffers of `len` elements each, of which the last may be shorter.
+    ///
+    /// A `len` of 0 gives [`InvalidArgument`](crate::ErrorKind::InvalidArgument). Otherwise it fails and waits
+    /// as [`into_parts`](Self::into_parts) does.
     pub fn into_chunks(self, len: usize) -> Result<Vec<Self>, Rejected<Self>> {
         attempt(self, |buffer| {
             let count = buffer.view().chunks(len)?.len();

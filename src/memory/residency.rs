@@ -36,8 +36,9 @@ impl Residency {
     /// Refuses new work, and **blocks** until all earlier work on the blocks is complete, as is all other
     /// work of `context`, which must be theirs. Their memory can then be unmapped.
     ///
-    /// After an error it is as it was. Inside [`Stream::enqueue`](crate::Stream::enqueue) it gives
-    /// [`InUse`](crate::ErrorKind::InUse).
+    /// After an error it is as it was. It gives [`InUse`](crate::ErrorKind::InUse) inside
+    /// [`Stream::enqueue`](crate::Stream::enqueue), and [`Capture`](crate::ErrorKind::Capture) while a stream
+    /// of the context is being captured.
     pub fn suspend(&self, context: &Context) -> Result<()> {
         self.0.close(context)
     }

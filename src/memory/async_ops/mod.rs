@@ -1,4 +1,18 @@
-//! Stream-ordered allocation from the device's current pool: neither call waits.
+//! Stream-ordered allocation from the device's current pool: the usual way to get device memory.
+//!
+//! It needs [`Capabilities::MEMORY_POOLS`]; without that, use [`device`](super::device). For a size limit or
+//! settings of your own, create a [`Pool`](super::pool::Pool).
+//!
+//! ```
+//! use cudamem::memory::async_ops;
+//!
+//! let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+//! let mut values = async_ops::from_slice(&stream, &[1, 2, 3, 4])?;
+//! stream.fill(values.slice_mut(..2), 0)?;
+//! assert_eq!(stream.to_vec(&values)?, [0, 0, 3, 4]);
+//! drop(values); // queues the free
+//! # Ok::<(), cudamem::Error>(())
+//! ```
 //!
 //! The default pool returns its unused memory to the system at each synchronization, so a loop
 //! that allocates, frees and synchronizes is slow until you raise
@@ -6,6 +20,18 @@
 //!
 //! In a capture, an allocation and its drop become the driver's nodes, which needs
 //! [`Capabilities::GRAPH_MEMORY`]. Such a buffer serves only that capture, and must be dropped before its end.
+//!
+//! # Waiting
+//!
+//! Neither allocating nor dropping a buffer waits. [`from_slice`] and [`free`] say when they do.
+//!
+//! # Errors
+//!
+//! Besides the errors of all work that is queued on a [`Stream`], allocating gives:
+//!
+//! - [`Unsupported`](ErrorKind::Unsupported) without the capability;
+//! - [`OutOfMemory`](ErrorKind::OutOfMemory) if the pool cannot grow;
+//! - [`Overflow`](ErrorKind::Overflow) if the size in bytes does not fit in an `isize`.
 
 mod unpadded;
 
@@ -28,7 +54,8 @@ use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` elements with unspecified contents, in the order of `stream`.
 ///
-/// Any stream may use the buffer. Dropping it queues the free on the stream that used it last.
+/// Any stream may use the buffer. Dropping it queues the free on the stream that used it last. Neither waits;
+/// see the module's [errors](self#errors).
 #[doc(alias = "cuMemAllocAsync", alias = "cudaMallocAsync")]
 #[inline]
 pub fn alloc<T: Pod>(stream: &Stream, len: usize) -> Result<Buffer<T>> {
@@ -56,7 +83,7 @@ pub fn zeros<T: Pod>(stream: &Stream, len: usize) -> Result<Buffer<T>> {
     alloc(stream, len)?.zeroed_on(stream)
 }
 
-/// Allocates a copy of `values`, by [`Stream::upload`].
+/// As [`alloc`], with a copy of `values`. It may wait, as [`Stream::upload`] does.
 pub fn from_slice<T: Pod>(stream: &Stream, values: &[T]) -> Result<Buffer<T>> {
     let mut buffer = alloc(stream, values.len())?;
     stream.upload(&mut buffer, values)?;
@@ -67,6 +94,9 @@ pub fn from_slice<T: Pod>(stream: &Stream, values: &[T]) -> Result<Buffer<T>> {
 ///
 /// It takes any buffer. Memory from pools, and from [`device::alloc`](super::device::alloc) on a
 /// device that has pools, is freed without waiting; the driver's other frees block.
+///
+/// It gives [`InUse`](ErrorKind::InUse) while a graph or texture holds the buffer, and the errors of all work
+/// that is queued on a [`Stream`].
 #[doc(alias = "cuMemFreeAsync", alias = "cudaFreeAsync")]
 pub fn free<T: Pod, K: Kind>(
     buffer: Buffer<T, K>,
@@ -74,7 +104,8 @@ pub fn free<T: Pod, K: Kind>(
 ) -> Result<(), Rejected<Buffer<T, K>>> {
     attempt(buffer, |buffer| {
         stream.check_same_driver(buffer.context(), "buffer")?;
-        // A capture frees what it has allocated after that memory's own uses.
+        // Memory that was allocated in a capture is freed there after its own uses, so it is not ordered with
+        // the rest of `stream`.
         let is_captured = buffer.span.memory.birth().is_some() && stream.recording()?.is_some();
         if !is_captured {
             stream.check_usable()?;
@@ -85,6 +116,18 @@ pub fn free<T: Pod, K: Kind>(
 }
 
 /// `cuMemAllocAsync` and `cuMemFreeAsync` as an [`Allocator`], for streams of one device.
+///
+/// It never waits, and has the module's [errors](self#errors). A stream of another device gives
+/// [`Unreachable`](ErrorKind::Unreachable).
+///
+/// ```
+/// use cudamem::memory::{Buffer, async_ops::AsyncAllocator};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let page = Buffer::<u8>::aligned_in(AsyncAllocator::new(&stream)?, &stream, 100, 4096)?;
+/// assert_eq!(page.as_raw() % 4096, 0);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct AsyncAllocator(Context);
 
@@ -181,7 +224,7 @@ pub(super) fn allocate_on(
     })
 }
 
-/// Queues the free, and tells `queued` its fence.
+/// Queues the free after `pending`, and calls `queued` with the fence that passes once it is done.
 ///
 /// # Safety
 ///

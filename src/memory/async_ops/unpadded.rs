@@ -1,7 +1,7 @@
-//! The backing of [`alloc`](super::alloc), whose cost is compared with the bare driver's.
+//! The backing of [`alloc`](super::alloc), kept lean so that it costs little more than the bare driver call.
 //!
-//! It does what a buffer of an [`AsyncAllocator`] does, without a block in between, and it takes its
-//! handle to the context from the stream's spare ones.
+//! It does what a buffer of an [`AsyncAllocator`] does, but makes no [`Block`] on the way. It also reuses a
+//! handle to the context that the stream has kept from an earlier free, which saves cloning one.
 
 use super::{AsyncAllocator, free_after, free_on};
 use crate::driver::output;
@@ -40,7 +40,8 @@ impl Unpadded {
         Ok(unsafe { RecordRef::new(extent, &stream.fence().into(), backing) })
     }
 
-    /// Frees the memory on the stream of `last`, if nothing is unusual. False if it did not.
+    /// The fast path, which frees the memory on the stream of `last`. False if that stream cannot take the call
+    /// directly; the memory is then still allocated.
     ///
     /// # Safety
     ///

@@ -1,7 +1,27 @@
 //! Plain device memory, which every driver has.
 //!
-//! Allocating takes tens of microseconds, and freeing **waits for the whole device**. Where that
-//! matters, use [`async_ops`](super::async_ops).
+//! Choose it for buffers that live long, for [rows with a pitch](alloc_pitched), or where there are no memory
+//! pools. Otherwise use [`async_ops`](super::async_ops), which is faster and does not wait.
+//!
+//! ```
+//! use cudamem::memory::device;
+//!
+//! let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+//! let values = device::from_slice(&stream, &[1.0_f32, 2.0, 3.0])?;
+//! assert_eq!(stream.to_vec(values.slice(1..))?, [2.0, 3.0]);
+//! # Ok::<(), cudamem::Error>(())
+//! ```
+//!
+//! # Waiting
+//!
+//! Allocating takes tens of microseconds, but only [`from_slice`] waits for queued work. Dropping a buffer
+//! **waits for the whole device**, which [`async_ops::free`](super::async_ops::free) can avoid.
+//!
+//! # Errors
+//!
+//! Allocating gives [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the device has no room, and
+//! [`Overflow`](crate::ErrorKind::Overflow) if the size in bytes does not fit in an `isize`. [`zeros`] and
+//! [`from_slice`] also have the errors of all work that is queued on a [`Stream`].
 
 mod pitched;
 
@@ -16,6 +36,8 @@ use bytemuck::Pod;
 use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` elements with unspecified contents.
+///
+/// Dropping the buffer **waits for the whole device**. See the module's [errors](self#errors).
 #[doc(alias = "cuMemAlloc", alias = "cuMemFree", alias = "cudaMalloc")]
 pub fn alloc<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T>> {
     let layout = layout_of::<T>(len)?;
@@ -30,13 +52,13 @@ pub fn alloc<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T>> 
     }
 }
 
-/// Allocates `len` elements whose bytes are all zero. They are set on the legacy stream, and later
-/// use waits for that.
+/// As [`alloc`], with every byte set to zero on the legacy stream. Later use waits for that, but the host does
+/// not.
 pub fn zeros<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T>> {
     alloc(context, len)?.zeroed_on(&*context.as_context()?.legacy_stream()?)
 }
 
-/// Allocates a copy of `values`, by [`copy::upload`](super::copy::upload).
+/// As [`alloc`], with a copy of `values`. It waits as [`copy::upload`](super::copy::upload) does.
 pub fn from_slice<T: Pod>(context: &impl AsContext, values: &[T]) -> Result<Buffer<T>> {
     let mut buffer = alloc(context, values.len())?;
     super::copy::upload(&mut buffer, values)?;
@@ -62,7 +84,7 @@ impl Info {
     }
 }
 
-/// The free and total memory of the context's device.
+/// The free and total memory of the context's device. It does not wait.
 #[doc(alias = "cuMemGetInfo", alias = "cudaMemGetInfo")]
 pub fn info(context: &impl AsContext) -> Result<Info> {
     let (mut free, mut total) = (0, 0);
@@ -73,9 +95,20 @@ pub fn info(context: &impl AsContext) -> Result<Info> {
     Ok(Info { free, total })
 }
 
-/// `cuMemAlloc` and `cuMemFree` as an [`Allocator`].
+/// `cuMemAlloc` and `cuMemFree` as an [`Allocator`], with the module's [errors](self#errors).
 ///
-/// [`deallocate_on`](Allocator::deallocate_on) does not block where the device has memory pools.
+/// [`deallocate`](Allocator::deallocate) **waits for the whole device**.
+/// [`deallocate_on`](Allocator::deallocate_on) does not, for a stream of its own context on a device that has
+/// memory pools.
+///
+/// ```
+/// use cudamem::memory::{Buffer, device::DeviceAllocator};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let values = Buffer::<u16>::zeros_in(DeviceAllocator::new(&stream)?, &stream, 3)?;
+/// assert_eq!(stream.to_vec(&values)?, [0; 3]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct DeviceAllocator(Context);
 

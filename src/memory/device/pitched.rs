@@ -12,6 +12,20 @@ use std::{fmt, marker::PhantomData};
 const ROW_ALIGNMENT: usize = 256;
 
 /// Owns rows of device memory, each padded to start at an address that kernels read quickly.
+///
+/// Dropping it [waits](Buffer#waiting) as dropping its buffer would: for the whole device, if it came from
+/// [`alloc_pitched`]. None of its methods waits.
+///
+/// ```
+/// use cudamem::memory::device;
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut image = device::alloc_pitched::<u16>(&stream, 100, 8)?;
+/// assert!(image.pitch() >= 200);
+/// stream.fill_2d(&mut image, 7)?;
+/// assert_eq!(stream.to_vec(image.row(5))?, [7; 100]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct PitchedBuffer<T: Pod> {
     bytes: Buffer<u8>,
     rows: Rows,
@@ -21,6 +35,9 @@ pub struct PitchedBuffer<T: Pod> {
 }
 
 /// Allocates `height` rows of `width` elements with unspecified contents, at the driver's pitch.
+///
+/// Besides the module's [errors](super#errors), it gives [`Misaligned`](ErrorKind::Misaligned) if `T` needs an
+/// alignment above 256 bytes.
 #[doc(alias = "cuMemAllocPitch", alias = "cudaMallocPitch")]
 pub fn alloc_pitched<T: Pod>(
     context: &impl AsContext,
@@ -69,6 +86,11 @@ pub fn alloc_pitched<T: Pod>(
 
 impl<T: Pod> PitchedBuffer<T> {
     /// Makes `height` rows of `width` elements, `pitch` bytes apart, out of any device buffer.
+    ///
+    /// It gives [`OutOfBounds`](ErrorKind::OutOfBounds) if the buffer is too small,
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the pitch is less than a row,
+    /// [`Misaligned`](ErrorKind::Misaligned) if the pitch or the address does not suit `T`, and
+    /// [`Overflow`](ErrorKind::Overflow) if the size does not fit in an `isize`.
     pub fn from_bytes(
         bytes: Buffer<u8>,
         width: usize,

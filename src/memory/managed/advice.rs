@@ -26,7 +26,21 @@ pub enum Advice {
 /// Tells the driver how the pages that `view` touches will be used. It takes effect at once.
 ///
 /// Advice that names a location needs [`Capabilities::CONCURRENT_MANAGED_ACCESS`], and a NUMA node
-/// needs [`Capabilities::MANAGED_NUMA`].
+/// needs [`Capabilities::MANAGED_NUMA`]. Naming a NUMA node as an accessor gives
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument). It does not wait; see also the module's
+/// [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::managed::{self, Advice, Attachment};
+///
+/// let device = cudamem::Driver::from_env()?.device(0)?;
+/// let table = managed::alloc::<f32>(&device, 1 << 16, Attachment::Global)?;
+/// if device.capabilities().contains(cudamem::Capabilities::CONCURRENT_MANAGED_ACCESS) {
+///     managed::advise(&table, Advice::SetReadMostly)?;
+///     assert!(managed::is_read_mostly(&table)?);
+/// }
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[doc(alias = "cuMemAdvise", alias = "cudaMemAdvise")]
 pub fn advise<'a, T: Pod>(view: impl Into<View<'a, T, Managed>>, advice: Advice) -> Result<()> {
     let view = view.into();

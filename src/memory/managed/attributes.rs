@@ -8,6 +8,8 @@ use crate::{Capabilities, Result};
 use bytemuck::Pod;
 
 /// All that the driver records about a managed range; see [`attributes`].
+///
+/// Each answer holds for every page that the view touches. An empty view has no advice.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RangeAttributes {
     read_mostly: bool,

@@ -1,9 +1,43 @@
 //! Managed memory, which the driver moves to whichever processor touches it.
 //!
-//! Freeing it **waits for the whole device**. On devices without
-//! [`CONCURRENT_MANAGED_ACCESS`](Capabilities::CONCURRENT_MANAGED_ACCESS), such as Jetson and all
-//! under Windows, the crate attaches a buffer to the host when you borrow a slice and back when
-//! the GPU uses it. A kernel is refused there while a slice may be alive: read through
+//! Choose it when the host and the GPU work on the same data and you would rather not write the copies, or when
+//! the data may not fit on the device. [`prefetch()`] and [`advise`] save page faults. Where you know what to
+//! copy and when, [`async_ops`](super::async_ops) with [`pinned`](super::pinned) is more predictable.
+//!
+//! ```
+//! use cudamem::memory::managed::{self, Attachment};
+//!
+//! let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+//! let mut values = managed::from_slice(&stream, &[1, 2, 3, 4], Attachment::Global)?;
+//! stream.fill(values.slice_mut(2..), 0)?;
+//! assert_eq!(values.read()?, [1, 2, 0, 0]); // waits for the fill
+//! # Ok::<(), cudamem::Error>(())
+//! ```
+//!
+//! # Without concurrent access
+//!
+//! On devices without [`CONCURRENT_MANAGED_ACCESS`](Capabilities::CONCURRENT_MANAGED_ACCESS), such as Jetson
+//! and all under Windows, the crate attaches a buffer to the host when you borrow a slice and back when the GPU
+//! uses it. A kernel is refused there, with [`InUse`](crate::ErrorKind::InUse), while a slice may be alive:
+//! read through [`with_read`](super::View::with_read), or after `read` pass the buffer as `&mut` once.
+//!
+//! # Waiting
+//!
+//! Dropping a buffer **waits for the whole device**, and borrowing a slice waits for the work that conflicts
+//! with it. No function here waits: those that take a stream queue their work on it.
+//!
+//! # Errors
+//!
+//! - [`Unsupported`](crate::ErrorKind::Unsupported): allocating needs [`Capabilities::MANAGED_MEMORY`], and
+//!   other calls name what they need.
+//! - [`OutOfMemory`](crate::ErrorKind::OutOfMemory) or [`Overflow`](crate::ErrorKind::Overflow): there is no
+//!   room, or the size in bytes does not fit in an `isize`.
+//! - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): new memory cannot have [`Attachment::Stream`], and
+//!   a batch or a discard cannot run on the legacy stream.
+//! - [`InvalidArgument`](crate::ErrorKind::InvalidArgument) or [`NoDevice`](crate::ErrorKind::NoDevice): there
+//!   is no such [`Location`].
+//! - [`Capture`](crate::ErrorKind::Capture): prefetching, discarding and attaching cannot be captured. They
+//!   also have the other errors of all work that is queued on a [`Stream`].
 //! [`with_read`](super::View::with_read), or after `read` pass the buffer as `&mut` once.
 
 mod advice;
@@ -31,6 +65,8 @@ use bytemuck::Pod;
 use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` zeroed elements, attached globally or to the host. Their pages start on the host.
+///
+/// Dropping the buffer **waits for the whole device**. See the module's [errors](self#errors).
 #[doc(alias = "cuMemAllocManaged", alias = "cudaMallocManaged")]
 pub fn alloc<T: Pod>(
     context: &impl AsContext,
@@ -102,8 +138,10 @@ unsafe fn alloc_by<T: Pod>(
 
 /// Changes which GPU work may touch `buffer`, in the order of `stream` and after all its uses.
 ///
-/// [`Attachment::Stream`] means `stream`, which must not be the legacy one. Only a whole allocation
-/// can be attached: memory from a pool or a sub-allocator gives [`Unsupported`](crate::ErrorKind::Unsupported).
+/// [`Attachment::Stream`] means `stream`; the legacy one gives
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument). Only a whole allocation can be attached: a part, or
+/// memory from a pool or a sub-allocator, gives [`Unsupported`](crate::ErrorKind::Unsupported). It does not
+/// wait; see also the module's [errors](self#errors).
 #[doc(alias = "cuStreamAttachMemAsync", alias = "cudaStreamAttachMemAsync")]
 pub fn attach<T: Pod>(
     buffer: &mut Buffer<T, Managed>,
@@ -129,6 +167,18 @@ pub fn attachment<T: Pod>(buffer: &Buffer<T, Managed>) -> Attachment {
 }
 
 /// `cuMemAllocManaged` and `cuMemFree` as an [`Allocator`]. Its blocks are zeroed.
+///
+/// Deallocating **waits for the whole device**. See the module's [errors](self#errors).
+///
+/// ```
+/// use cudamem::memory::managed::{Attachment, ManagedAllocator};
+/// use cudamem::memory::{Buffer, Managed};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let allocator = ManagedAllocator::new(&stream, Attachment::Global)?;
+/// assert_eq!(Buffer::<u32, Managed>::new_in(allocator, &stream, 3)?.read()?, [0; 3]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct ManagedAllocator {
     context: Context,
@@ -145,7 +195,8 @@ impl ManagedAllocator {
         }
         let context = context.as_context()?.clone();
         context.require(Capabilities::MANAGED_MEMORY)?;
-        // Otherwise the host could not initialise it while some kernel runs.
+        // Without concurrent access, memory always starts attached to the host. The host could not zero
+        // globally attached memory while any kernel runs.
         let concurrent = context
             .capabilities()
             .contains(Capabilities::CONCURRENT_MANAGED_ACCESS);

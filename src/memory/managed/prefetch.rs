@@ -10,7 +10,7 @@ use bytemuck::Pod;
 /// Queues the move of the pages that `view` touches to `to`, after earlier writes to it.
 ///
 /// It needs [`Capabilities::CONCURRENT_MANAGED_ACCESS`], and for a NUMA node
-/// [`Capabilities::MANAGED_NUMA`].
+/// [`Capabilities::MANAGED_NUMA`]. It does not wait; see the module's [errors](super#errors).
 #[doc(alias = "cuMemPrefetchAsync", alias = "cudaMemPrefetchAsync")]
 pub fn prefetch<'a, T: Pod>(
     view: impl Into<View<'a, T, Managed>>,
@@ -40,7 +40,8 @@ pub fn prefetch<'a, T: Pod>(
 /// Queues many prefetches in one driver call; they run in no particular order.
 ///
 /// Like every batch, it needs [`Capabilities::MANAGED_BATCHES`] and a stream other than the legacy
-/// one. To mix element types, pass [`View::into_bytes`].
+/// one. To mix element types, pass [`View::into_bytes`]. It does not wait; see the module's
+/// [errors](super#errors).
 #[doc(alias = "cuMemPrefetchBatchAsync")]
 pub fn prefetch_batch<'a, T: Pod>(
     moves: impl IntoIterator<Item = (View<'a, T, Managed>, Location)>,
@@ -60,7 +61,9 @@ pub fn prefetch_batch<'a, T: Pod>(
 /// Drops the contents of `view`, and gives it pages at `to` without moving them there.
 ///
 /// Reading the elements, on the host or the GPU, then gives [`Discarded`](crate::ErrorKind::Discarded)
-/// until they are written; a mutable slice finds them zeroed. It has the needs of [`prefetch_batch`].
+/// until they are written; a mutable slice finds them zeroed. It has the needs and the errors of
+/// [`prefetch_batch`], and does not wait. Memory that was allocated in a capture gives
+/// [`Unsupported`](ErrorKind::Unsupported).
 pub fn discard_and_prefetch<'a, T: Pod>(
     view: impl Into<ViewMut<'a, T, Managed>>,
     to: impl Into<Location>,
@@ -134,7 +137,8 @@ struct Batch {
 }
 
 impl Batch {
-    /// A batch that writes is a discard.
+    /// Checks and orders the entries, and queues them through `call`. An `access` that writes means that the
+    /// call discards them.
     fn run<'a>(
         entries: impl Iterator<Item = (Region<'a>, Option<Location>)>,
         access: Access,
@@ -151,7 +155,7 @@ impl Batch {
         if entries.is_empty() {
             return Ok(());
         }
-        // A graph could not repeat the record of what is discarded.
+        // This refuses a capture: the crate notes discarded bytes now, and would not at each launch.
         stream.check_usable()?;
         let devices = stream.context().driver().device_count()?;
         let (mut batch, mut has_run) = (Self::default(), false);
@@ -167,7 +171,8 @@ impl Batch {
                 let (mut start, mut end) =
                     (region.address(), region.address() + region.bytes as u64);
                 if access.writes() {
-                    // A launch would write it without our record of what is discarded.
+                    // Launches of its pool's graphs write such memory without updating the list of discarded
+                    // bytes.
                     region.memory.check_not_born_in_capture("discarded")?;
                 }
                 q.access(region, access)?;

@@ -1,7 +1,39 @@
 //! Page-locked host memory, which the GPU copies at full speed and in the background.
 //!
-//! All of it is mapped: a kernel can take a pinned view as it takes any other. Pinning costs
-//! milliseconds, and freeing or unregistering **waits for the whole device**, so keep such buffers.
+//! Choose it for the host's side of copies that are large or frequent; for a few bytes, [`Stream::upload`]
+//! takes an ordinary slice. [`alloc`] gives new memory, and [`register()`] pins what you already have. All of it
+//! is mapped: a kernel can take a pinned view as it takes any other.
+//!
+//! ```
+//! use cudamem::memory::{device, pinned};
+//!
+//! let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+//! let mut host = pinned::alloc::<u32>(&stream, 3)?;
+//! let mut values = device::alloc(&stream, 3)?;
+//! host.write()?.copy_from_slice(&[1, 2, 3]);
+//! stream.copy(&mut values, &host)?;
+//! host.write()?.fill(0); // waits for the copy
+//! assert_eq!(stream.to_vec(&values)?, [1, 2, 3]);
+//! # Ok::<(), cudamem::Error>(())
+//! ```
+//!
+//! # Waiting
+//!
+//! Pinning costs milliseconds, and freeing or unregistering **waits for the whole device**, so keep such
+//! buffers, or take them from a [host pool](super::pool::Pool::host). Borrowing a slice waits for the work that
+//! conflicts with it. The queries do not wait.
+//!
+//! # Errors
+//!
+//! Allocating gives:
+//!
+//! - [`Unsupported`](ErrorKind::Unsupported) without [`Capabilities::MAPPED_HOST_MEMORY`];
+//! - [`OutOfMemory`](ErrorKind::OutOfMemory) if the host cannot lock that much;
+//! - [`Overflow`](ErrorKind::Overflow) if the size in bytes does not fit in an `isize`;
+//! - [`Misaligned`](ErrorKind::Misaligned) for an alignment above a page, if the device maps the memory at an
+//!   address that lacks it.
+//!
+//! Registering has [errors of its own](Registration#errors).
 
 mod register;
 
@@ -30,6 +62,8 @@ bitflags::bitflags! {
 }
 
 /// Allocates `len` zeroed elements.
+///
+/// Dropping the buffer **waits for the whole device**. See the module's [errors](self#errors).
 #[doc(
     alias = "cuMemAllocHost",
     alias = "cuMemFreeHost",
@@ -39,7 +73,7 @@ pub fn alloc<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T, P
     alloc_with_flags(context, len, PinnedFlags::empty())
 }
 
-/// Allocates `len` zeroed elements in the way that `flags` say.
+/// As [`alloc`], in the way that `flags` say.
 #[doc(alias = "cuMemHostAlloc", alias = "cudaHostAlloc")]
 pub fn alloc_with_flags<T: Pod>(
     context: &impl AsContext,
@@ -52,7 +86,7 @@ pub fn alloc_with_flags<T: Pod>(
     unsafe { Buffer::allocate(allocator, layout, len, PinnedAllocator::allocate_zeroed) }
 }
 
-/// Allocates a copy of `values`.
+/// As [`alloc`], with a copy of `values`.
 pub fn from_slice<T: Pod>(context: &impl AsContext, values: &[T]) -> Result<Buffer<T, Pinned>> {
     let copy = |allocator: &PinnedAllocator, layout| {
         let block = allocator.allocate_uninitialised(layout)?;
@@ -92,6 +126,8 @@ pub fn flags<'a, T: Pod>(view: impl Into<View<'a, T, Pinned>>) -> Result<PinnedF
 
 /// The address at which kernels of `context` see the memory of `view`; 0 for an empty one.
 /// In the memory's own context it is [`View::as_raw`].
+///
+/// It gives [`InvalidArgument`](ErrorKind::InvalidArgument) if the memory is not mapped for that context.
 #[doc(
     alias = "cuMemHostGetDevicePointer",
     alias = "cudaHostGetDevicePointer"
@@ -115,6 +151,17 @@ fn mapped_address(driver: &Driver, host: *mut c_void) -> Result<sys::CUdeviceptr
 }
 
 /// The driver's pinned allocation as an [`Allocator`]. Its blocks are zeroed.
+///
+/// Deallocating **waits for the whole device**. See the module's [errors](self#errors).
+///
+/// ```
+/// use cudamem::memory::{Buffer, Pinned, pinned::PinnedAllocator};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let page = Buffer::<u8, Pinned>::aligned_in(PinnedAllocator::new(&stream)?, &stream, 100, 4096)?;
+/// assert_eq!(page.read()?.as_ptr().addr() % 4096, 0);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct PinnedAllocator {
     context: Context,

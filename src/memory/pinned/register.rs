@@ -30,7 +30,30 @@ bitflags::bitflags! {
     }
 }
 
-/// Host memory that is pinned while this lives. Dropping it waits for the whole device.
+/// Host memory that is pinned while this lives; see [`register`]. Dropping it **waits for the whole device**.
+///
+/// ```
+/// use cudamem::memory::pinned::{self, RegisterFlags};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut values = pinned::register(&stream, vec![0_u32; 1000], RegisterFlags::empty())?;
+/// stream.fill(&mut values, 7)?;
+/// assert_eq!(values.into_vec()?, [7; 1000]); // waits for the fill
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Registering gives:
+///
+/// - [`Unsupported`](ErrorKind::Unsupported) without [`Capabilities::HOST_REGISTER`] and
+///   [`Capabilities::MAPPED_HOST_MEMORY`], or what a flag needs;
+/// - [`AlreadyRegistered`](ErrorKind::AlreadyRegistered) if the range overlaps a registered one;
+/// - [`InvalidArgument`](ErrorKind::InvalidArgument) if the driver cannot pin such memory, or for
+///   [`IO_MEMORY`](RegisterFlags::IO_MEMORY) anywhere but in [`register_raw`](Self::register_raw);
+/// - [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if the system will not lock that much.
+///
+/// Ending a registration, or giving it up, gives [`InUse`](ErrorKind::InUse) while a graph holds the memory.
 #[must_use = "the memory is pinned only while this lives"]
 pub struct Registration<T: Pod> {
     span: Span<T, Pinned>,
@@ -41,6 +64,8 @@ lends_host_slices!([T: Pod] Registration<T>, T);
 
 /// Pins the elements of a `Vec` or `Box<[T]>` where they are, without copying them.
 /// [`Registration::into_vec`] gives them back.
+///
+/// After an [error](Registration#errors), the [`Rejected`] has them.
 #[doc(alias = "cuMemHostRegister", alias = "cudaHostRegister")]
 pub fn register<T: Pod + Send + Sync>(
     context: &impl AsContext,
@@ -62,6 +87,8 @@ pub fn register<T: Pod + Send + Sync>(
 /// Pins `values` while `work` runs, and then waits for the GPU to finish with them.
 ///
 /// If that wait fails and the context is not known to be lost, the process aborts.
+///
+/// It gives the error of `work`, or one of [registering](Registration#errors). A graph cannot keep the view.
 pub fn register_scoped<T: Pod, R>(
     context: &impl AsContext,
     values: &mut [T],
@@ -88,7 +115,8 @@ pub fn register_scoped<T: Pod, R>(
     Ok(result)
 }
 
-/// Keeps a borrow from ending once exit has begun, as its registration then waits for nothing.
+/// Aborts if a scoped registration ends while the process is exiting. The registration can no longer wait then,
+/// so the caller would get its slice back while the GPU may still be using it.
 struct Scope(Driver);
 
 impl Drop for Scope {
@@ -134,6 +162,9 @@ impl<T: Pod> Registration<T> {
 
     /// Takes over a registration that the driver already has, to end it on drop.
     ///
+    /// It gives [`OutOfBounds`](ErrorKind::OutOfBounds) if the block is too small, and
+    /// [`Misaligned`](ErrorKind::Misaligned) if its addresses do not suit `T`.
+    ///
     /// # Safety
     ///
     /// `block` must be exactly a range registered in `context`, with both its addresses and its
@@ -171,6 +202,8 @@ impl<T: Pod> Registration<T> {
     }
 
     /// Waits for the GPU, unpins the memory and gives back what [`register`] took.
+    ///
+    /// A registration that was made in another way gives [`InvalidArgument`](ErrorKind::InvalidArgument).
     pub fn into_vec(self) -> Result<Vec<T>, Rejected<Self>> {
         attempt(self, |registration| {
             let memory = &mut registration.span.memory;
@@ -260,7 +293,7 @@ impl<T: Pod> Registration<T> {
     fn keeping(mut self, owner: impl Send + Sync + 'static) -> Self {
         match self.span.memory.backing_mut::<Registered>() {
             Ok(backing) => backing.owner = Some(Box::new(owner)),
-            // Only an empty range gets this far where the driver cannot be used.
+            // This fails only in a forked child or at exit, where just an empty range can have been registered.
             Err(_) => std::mem::forget(owner),
         }
         self
@@ -288,7 +321,8 @@ impl Backing for Registered {
             true => end_borrow(&self.context, &pending),
             false => pending.wait(),
         };
-        // The lost context may be another one, and ours must not keep pages that are about to be freed.
+        // Unregister even after `ContextLost`. The lost context may be another one that used the memory, and
+        // ours must not keep pages pinned that their owner is about to free.
         if waited
             .as_ref()
             .is_err_and(|error| error.kind() != ErrorKind::ContextLost)
@@ -298,7 +332,7 @@ impl Backing for Registered {
         let host = std::ptr::with_exposed_provenance_mut(host);
         // SAFETY: we registered this address, and the GPU is done with it.
         (self.context).call(|driver| unsafe { driver.mem_host_unregister(host) })?;
-        // That error is still reported, so this may be called again.
+        // If the wait failed, its error is returned and the caller may retry, which must not unregister twice.
         self.host = None;
         waited
     }
