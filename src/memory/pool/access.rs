@@ -22,6 +22,9 @@ impl<K: Kind> Pool<K> {
 
     /// Takes a granted access away. A pool's own device always keeps it.
     ///
+    /// Naming that device, or any for a managed pool, gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
+    ///
     /// # Safety
     ///
     /// No work of `device` on the pool's memory may be running, and buffers that were allocated

@@ -13,6 +13,9 @@ impl<K: Kind> Pool<K> {
     ///
     /// Device memory has unspecified contents; pinned and managed memory is zeroed on the stream.
     /// Dropping the buffer queues the free on the stream that used it last.
+    ///
+    /// A pool that cannot grow gives [`OutOfMemory`](ErrorKind::OutOfMemory), and a capture gives
+    /// [`Capture`](ErrorKind::Capture); see the module's [errors](super#errors).
     #[doc(alias = "cuMemAllocFromPoolAsync", alias = "cudaMallocFromPoolAsync")]
     #[inline]
     pub fn alloc<T: Pod>(&self, stream: &Stream, len: usize) -> Result<Buffer<T, K>> {
@@ -49,7 +52,8 @@ impl<K: Kind> Pool<K> {
                 }
             })?;
         }
-        // The host will wait for this, and must not wait for later work with it.
+        // Record the event now. The host waits for the zeroing before it borrows the block, and an event that
+        // was recorded only then would also cover all the work queued in between.
         block.pending = stream.eager_fence().into();
         Ok(())
     }
@@ -60,7 +64,8 @@ impl<K: Kind> Pool<K> {
         self.handle.ending().note_strays();
     }
 
-    /// After any other error, the free is tried again or the block keeps the pool alive.
+    /// Notes a block that will never be freed because the context is lost. Other errors need no note: the free
+    /// is tried again, or the leaked buffer keeps the pool alive.
     #[cold]
     fn note_failed_free(&self, error: &Error) {
         if error.kind() == ErrorKind::ContextLost {

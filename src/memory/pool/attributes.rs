@@ -76,7 +76,8 @@ impl<K: Kind> Pool<K> {
     ///
     /// It starts at 0, where each synchronization returns all unused memory and the next allocation
     /// pays to get it back. `usize::MAX` keeps everything until [`trim_to`](Self::trim_to), and is
-    /// the only threshold that a [managed pool](Self::managed) takes.
+    /// the only threshold that a [managed pool](Self::managed) takes; others give
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) there.
     #[doc(alias = "cuMemPoolSetAttribute")]
     pub fn set_release_threshold(&self, bytes: usize) -> Result<()> {
         Self::check_release(bytes)?;
@@ -115,7 +116,8 @@ impl<K: Kind> Pool<K> {
         self.context.require(Capabilities::POOL_STATISTICS)?;
         self.set(sys::CU_MEMPOOL_ATTR_USED_MEM_HIGH, 0)?;
         if Self::KEEPS_MEMORY {
-            // Its reserve is at its peak, unless some was released, which must stay known.
+            // A managed pool's reserve below its peak is how `keep_memory` detects that it has given memory
+            // back, so that peak is never reset.
             return Ok(());
         }
         self.set(sys::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, 0)

@@ -7,7 +7,19 @@ use crate::memory::{Kind, Location, Managed, OnDevice, Pinned};
 use crate::sys::{self, CUmemAllocationType, CUmemLocation};
 use crate::{AsContext, Capabilities, Context, Error, Result, Version};
 
-/// How to create a [`Pool`].
+/// How to create a [`Pool`]. Creating it gives [`Unsupported`](crate::ErrorKind::Unsupported) for an option
+/// whose capability is missing, and [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for one that its
+/// kind of pool cannot have.
+///
+/// ```
+/// use cudamem::memory::pool::{Pool, PoolOptions};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let pool = Pool::new(&stream, &PoolOptions::new().size_limit(32 << 20))?;
+/// let error = pool.alloc::<u8>(&stream, 64 << 20).unwrap_err();
+/// assert_eq!(error.kind(), cudamem::ErrorKind::OutOfMemory);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct PoolOptions {
@@ -79,7 +91,7 @@ impl PoolOptions {
 }
 
 impl Pool<OnDevice> {
-    /// Creates a pool of memory on the context's device.
+    /// Creates a pool of memory on the context's device. It needs [`Capabilities::MEMORY_POOLS`].
     #[doc(alias = "cuMemPoolCreate", alias = "cudaMemPoolCreate")]
     pub fn new(context: &impl AsContext, options: &PoolOptions) -> Result<Self> {
         let context = context.as_context()?;
@@ -90,7 +102,8 @@ impl Pool<OnDevice> {
 impl Pool<Pinned> {
     /// Creates a pool of pinned memory at [`Location::Host`] or [`Location::HostNuma`].
     ///
-    /// No device can reach it until you [`grant_access`](Self::grant_access).
+    /// They need [`Capabilities::HOST_POOLS`] and [`Capabilities::HOST_NUMA_POOLS`] respectively. No device can
+    /// reach the pool until you [`grant_access`](Self::grant_access).
     pub fn host(
         context: &impl AsContext,
         location: Location,
@@ -101,7 +114,8 @@ impl Pool<Pinned> {
 }
 
 impl Pool<Managed> {
-    /// Creates a pool of managed memory, which prefers to stay at `preferred` if that is given.
+    /// Creates a pool of managed memory, which prefers to stay at `preferred` if that is given. It needs
+    /// [`Capabilities::MANAGED_POOLS`].
     ///
     /// **It keeps its memory until it is destroyed,** because the driver loses writes to memory that
     /// such a pool has given back and taken again. Its release threshold is `usize::MAX`; a lower one,
@@ -145,7 +159,7 @@ impl<K: Kind> Pool<K> {
                     "a size limit must be above 0, and a managed pool cannot have one",
                 ));
             }
-            // The driver rounds the limit up, and must not wrap it.
+            // The driver rounds the limit up, which could overflow for a huge one. 0 means no limit.
             properties.maxSize = if limit > isize::MAX as usize {
                 0
             } else {

@@ -9,6 +9,9 @@ use crate::sys::{CUmemAllocationType, CUmemLocation, CUmemoryPool};
 use crate::{AsContext, Capabilities, Context, Driver, Error, ErrorKind, Result};
 
 /// The device's default pool, which every library in the process shares.
+///
+/// It needs [`Capabilities::MEMORY_POOLS`]; see the module's [errors](super#errors). Dropping the result
+/// neither waits nor destroys the pool.
 #[doc(
     alias = "cuDeviceGetDefaultMemPool",
     alias = "cudaDeviceGetDefaultMemPool"
@@ -23,6 +26,8 @@ pub fn default(context: &impl AsContext) -> Result<Pool> {
 }
 
 /// The pool that [`async_ops::alloc`](crate::memory::async_ops::alloc) uses on the device.
+///
+/// It is the [`default()`] pool until another is [made current](Pool::make_current), and has the same needs.
 #[doc(alias = "cuDeviceGetMemPool", alias = "cudaDeviceGetMemPool")]
 pub fn current(context: &impl AsContext) -> Result<Pool> {
     let context = context.as_context()?;
@@ -33,7 +38,7 @@ pub fn current(context: &impl AsContext) -> Result<Pool> {
 }
 
 /// The default pool of memory of kind `K` at `location`, which only managed memory may leave out.
-/// It needs [`Capabilities::POOLS_BY_LOCATION`].
+/// It needs [`Capabilities::POOLS_BY_LOCATION`]; see the module's [errors](super#errors).
 ///
 /// Allocating from a managed one raises its release threshold for the whole process, as
 /// [`Pool::managed`] explains.

@@ -17,8 +17,8 @@ pub(super) struct Ending {
     /// Imports of one pool have one handle, which the driver counts.
     pub(super) imported: bool,
     frees: Mutex<Pending>,
-    /// Whether it may have blocks that neither hold it nor report their frees: those of
-    /// `cuMemAllocAsync` while it was current, and those that a buffer gave up.
+    /// Whether it may have *strays*: blocks that neither keep the pool alive nor report their frees. They come
+    /// from `cuMemAllocAsync` while the pool was current, or from a buffer that gave its block up.
     has_strays: AtomicBool,
     has_waited: bool,
     /// Whether a block will never be freed.
@@ -94,7 +94,8 @@ impl Ending {
         })
     }
 
-    /// Whether the host has seen every block freed. Only the first call waits for that.
+    /// Whether every block is freed and the pool has given all its memory back. Only the first call waits for
+    /// queued frees.
     fn is_empty(&mut self) -> Result<bool> {
         let (context, raw) = (self.owned.context(), self.owned.get());
         let is_unused = self.is_zero(sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
@@ -108,7 +109,8 @@ impl Ending {
 
     fn is_zero(&self, statistic: CUmemPool_attribute) -> Result<bool> {
         let (context, raw) = (self.owned.context(), self.owned.get());
-        // The one driver that cannot tell is not known to have the fault.
+        // Only CUDA 11.2 has pools without statistics. It is not known to crash after an early destroy, so
+        // there every pool counts as empty.
         let can_tell = (context.capabilities()).contains(Capabilities::POOL_STATISTICS);
         // SAFETY: the pool is ours.
         Ok(!can_tell || context.call(|driver| unsafe { attribute(driver, raw, statistic) })? == 0)

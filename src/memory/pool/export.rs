@@ -46,8 +46,8 @@ pub(super) fn subject<K: Kind>() -> Result<Subject> {
     }
 }
 
-/// Fails without an IMEX channel. The driver would damage a pool in refusing to export it, whereas
-/// it refuses physical memory cleanly.
+/// Fails without an IMEX channel. It finds out by creating physical memory, which the driver refuses cleanly,
+/// whereas a failed export leaves a pool that crashes the driver when it is destroyed.
 pub(super) fn check_fabric(context: &Context) -> Result<()> {
     context.require(Capabilities::POOL_SHARING_FABRIC)?;
     let options = PhysicalOptions::new().share_by_fabric(true);
@@ -74,13 +74,14 @@ impl<K: Kind> Pool<K> {
     }
 
     /// A new descriptor for [`ImportedPool::import_fd`](super::ImportedPool::import_fd); send it over a
-    /// Unix socket. The pool must be created with [`share_by_fd`](super::PoolOptions::share_by_fd).
+    /// Unix socket. Only on Unix. A pool that was not created with
+    /// [`share_by_fd`](super::PoolOptions::share_by_fd) gives [`InvalidArgument`](ErrorKind::InvalidArgument).
     ///
     /// The driver may map any of the pool's memory into the importer.
     ///
     /// If the driver fails, say for lack of descriptors, the pool still allocates but can never be
-    /// exported. Dropping it then gives back its memory and leaks its handle, as the driver would
-    /// crash in destroying it.
+    /// exported: later tries give [`NotPermitted`](ErrorKind::NotPermitted). Dropping it then gives back its
+    /// memory and leaks its handle, as the driver would crash in destroying it.
     #[cfg(unix)]
     #[doc(
         alias = "cuMemPoolExportToShareableHandle",
@@ -98,8 +99,11 @@ impl<K: Kind> Pool<K> {
         .map_err(|error| explain(error, "share_by_fd"))
     }
 
-    /// A handle for [`ImportedPool::import_fabric`](super::ImportedPool::import_fabric). The pool must be
-    /// created with [`share_by_fabric`](super::PoolOptions::share_by_fabric).
+    /// A handle for [`ImportedPool::import_fabric`](super::ImportedPool::import_fabric).
+    ///
+    /// A pool that was not created with [`share_by_fabric`](super::PoolOptions::share_by_fabric) gives
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument), and a process without an IMEX channel gets
+    /// [`NotPermitted`](ErrorKind::NotPermitted).
     #[doc(alias = "cuMemPoolExportToShareableHandle")]
     pub fn export_fabric(&self) -> Result<FabricHandle> {
         check_fabric(&self.context)?;
@@ -112,8 +116,11 @@ impl<K: Kind> Pool<K> {
         Ok(FabricHandle(Record::new(Subject::Pool, opaque)))
     }
 
-    /// Makes a handle through which an importer of this pool gets exactly `view`, which must be
-    /// this pool's memory. The pool must have been exported. A pinned buffer lends no slices afterwards.
+    /// Makes a handle through which an importer of this pool gets exactly `view`. A pinned buffer lends no
+    /// slices afterwards.
+    ///
+    /// It gives [`InvalidArgument`](ErrorKind::InvalidArgument) unless the view is this pool's memory and the
+    /// pool has been exported.
     ///
     /// It does not wait: the importer must not touch the memory until its allocation has run here.
     #[doc(alias = "cuMemPoolExportPointer", alias = "cudaMemPoolExportPointer")]

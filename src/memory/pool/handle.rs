@@ -144,7 +144,7 @@ impl PoolHandle {
     pub(super) fn end(handle: &mut Arc<Self>, destroy: bool) -> Result<()> {
         let driver = handle.ending.owned.driver().clone();
         driver.check_usable()?;
-        // Imports are not listed.
+        // Imported pools cannot be current, so they are not among the `owners`.
         if handle.ending.imported {
             return Self::end_alone(handle, destroy);
         }
@@ -171,7 +171,8 @@ impl PoolHandle {
             ));
         };
         if destroy {
-            // If blocks remain, the drop that follows puts the rest off.
+            // If blocks remain, the pool is not destroyed yet. The handle's drop then leaves that to a later
+            // synchronization.
             return ending.try_destroy().map(drop);
         }
         ending.wait()?;

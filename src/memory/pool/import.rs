@@ -15,11 +15,42 @@ use std::fmt;
 
 /// Another process's pool of memory of kind `K`. It cannot allocate, only import what the other
 /// process has allocated. Clones and those imports keep it alive.
+///
+/// None of its methods waits, nor does dropping it; dropping an [`Imported`] does. Here one simulated process
+/// plays both parts. Real ones pass the descriptor over a Unix socket, and the handle as
+/// [bytes](PointerHandle::to_bytes).
+///
+/// ```
+/// # #[cfg(unix)] {
+/// use cudamem::memory::pool::{ImportedPool, Pool, PoolOptions};
+/// use cudamem::sim::{Profile, Simulator};
+///
+/// let stream = cudamem::Driver::simulated(&Simulator::new(Profile::full()))?.device(0)?.stream()?;
+/// let pool = Pool::new(&stream, &PoolOptions::new().share_by_fd(true))?;
+/// let mut values = pool.alloc::<u32>(&stream, 4)?;
+/// stream.fill(&mut values, 7)?;
+/// stream.synchronize()?;
+/// let (fd, handle) = (pool.export_fd()?, pool.export_pointer(&mut values)?);
+///
+/// // SAFETY: the descriptor is that of a device pool.
+/// let imported: ImportedPool = unsafe { ImportedPool::import_fd(&stream, fd) }?;
+/// // SAFETY: the exporter's work is complete, and `values` outlives the import.
+/// let shared = unsafe { imported.import_pointer::<u32>(&handle) }?;
+/// assert_eq!(stream.to_vec(&shared)?, [7; 4]);
+/// # }
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Besides the module's [errors](super#errors), importing gives [`InvalidArgument`](ErrorKind::InvalidArgument)
+/// for a descriptor or handle that the driver does not accept, that names what is gone, or that is for another
+/// kind of memory.
 pub struct ImportedPool<K: Kind = OnDevice>(Pool<K>);
 
 impl<K: Kind> ImportedPool<K> {
     /// Opens the pool behind a descriptor from [`Pool::export_fd`], which stays the caller's.
-    /// It needs [`Capabilities::POOL_SHARING_FD`].
+    /// It needs [`Capabilities::POOL_SHARING_FD`]. Only on Unix.
     ///
     /// # Safety
     ///
@@ -87,6 +118,10 @@ impl<K: Kind> ImportedPool<K> {
     /// Maps the view that the other process exported, as elements of `T`. An allocation can be
     /// imported many times, and stays mapped until the last of them ends.
     ///
+    /// It gives [`LengthMismatch`](ErrorKind::LengthMismatch) or [`Misaligned`](ErrorKind::Misaligned) if the
+    /// view's size or address does not suit `T`, and [`OutOfBounds`](ErrorKind::OutOfBounds) if the handle
+    /// reaches beyond its allocation.
+    ///
     /// # Safety
     ///
     /// - `handle` must come from [`Pool::export_pointer`] of this pool, and the exporter must keep the
@@ -120,7 +155,8 @@ impl<K: Kind> ImportedPool<K> {
     }
 
     /// Takes over the first `len` elements of `block`, to free it on drop. On an error the block is
-    /// still the caller's.
+    /// still the caller's: [`OutOfBounds`](ErrorKind::OutOfBounds) if it is too small, and
+    /// [`Misaligned`](ErrorKind::Misaligned) if its address does not suit `T`.
     ///
     /// # Safety
     ///
@@ -172,8 +208,8 @@ impl<K: Kind> ImportedPool<K> {
         self.0.as_raw()
     }
 
-    /// Gives up ownership: the caller destroys the handle. It fails while a clone or an import
-    /// shares the pool.
+    /// Gives up ownership: the caller destroys the handle. It gives [`InUse`](ErrorKind::InUse) while a clone
+    /// or an import shares the pool.
     pub fn into_raw(self) -> Result<CUmemoryPool, Rejected<Self>> {
         self.0.into_raw().map_err(rewrap)
     }
@@ -190,8 +226,8 @@ impl<K: Kind> ImportedPool<K> {
         Ok(Self(Pool::wrap(handle, context, None)))
     }
 
-    /// Lets go of the pool as dropping the last handle would, but reports errors. It fails while a
-    /// clone or an import shares the pool.
+    /// Lets go of the pool as dropping the last handle would, but reports errors. It gives
+    /// [`InUse`](ErrorKind::InUse) while a clone or an import shares the pool.
     pub fn destroy(self) -> Result<(), Rejected<Self>> {
         self.0.destroy().map_err(rewrap)
     }

@@ -15,6 +15,21 @@ use bytemuck::Pod;
 /// Dropping it **blocks** until the work queued through its views is complete. Work that uses its
 /// addresses in another way, as an allocator's blocks do, is the caller's to wait for, or to
 /// [add](Self::add_pending).
+///
+/// [`Reservation::map`] makes one. The module lists the common [errors](super#errors) of its methods.
+///
+/// ```
+/// use cudamem::ErrorKind;
+/// use cudamem::memory::virtual_memory::{AccessRights, Mapping, PhysicalMemory, PhysicalOptions, Reservation};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let memory = PhysicalMemory::new(&stream, 1, &PhysicalOptions::new())?;
+/// let mut weights: Mapping<f32> = Reservation::new(&stream, memory.size_bytes())?.map(0, &memory)?;
+/// stream.fill(&mut weights, 0.5)?;
+/// weights.set_access(&stream.device(), AccessRights::Read)?; // waits for the fill
+/// assert_eq!(stream.fill(&mut weights, 0.0).unwrap_err().kind(), ErrorKind::Unreachable);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[must_use = "the memory is mapped only while this lives"]
 pub struct Mapping<T: Pod = u8, K: Kind = OnDevice> {
     span: Span<T, K>,
@@ -27,8 +42,14 @@ impl Reservation {
     /// Maps all of `memory` at byte `offset`, a multiple of its granularity, for the device of its
     /// context to read and write.
     ///
-    /// Nothing may be mapped there yet. Memory that is mapped elsewhere gives
-    /// [`InUse`](crate::ErrorKind::InUse).
+    /// # Errors
+    ///
+    /// - [`OutOfBounds`](crate::ErrorKind::OutOfBounds) if the memory does not fit in the reservation there.
+    /// - [`Misaligned`](crate::ErrorKind::Misaligned) if the offset is no such multiple, or the address does
+    ///   not suit `T`.
+    /// - [`InUse`](crate::ErrorKind::InUse) if the memory is mapped elsewhere.
+    /// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if something is mapped there already, or the
+    ///   memory is a tile pool.
     #[doc(alias = "cuMemMap")]
     pub fn map<T: Pod, K: Kind>(
         &self,
@@ -109,6 +130,9 @@ impl<T: Pod, K: Kind> Mapping<T, K> {
 
     /// Takes over a mapping made by `cuMemMap`. Its access rights stay as they are, and it lends
     /// the host no slices. On an error it is still the caller's.
+    ///
+    /// It gives [`OutOfBounds`](crate::ErrorKind::OutOfBounds) and [`Misaligned`](crate::ErrorKind::Misaligned)
+    /// as [`Reservation::map`] does.
     ///
     /// # Safety
     ///

@@ -5,7 +5,19 @@ use crate::memory::Location;
 use crate::sys;
 use crate::{AsContext, Capabilities, Context, Error, ErrorKind, Result};
 
-/// How to create [`PhysicalMemory`](super::PhysicalMemory).
+/// How to create [`PhysicalMemory`](super::PhysicalMemory). Using the options gives
+/// [`Unsupported`](ErrorKind::Unsupported) for one whose capability is missing, and
+/// [`InvalidArgument`](ErrorKind::InvalidArgument) for one that the location cannot have.
+///
+/// ```
+/// use cudamem::memory::virtual_memory::{PhysicalMemory, PhysicalOptions};
+///
+/// let device = cudamem::Driver::from_env()?.device(0)?;
+/// let options = PhysicalOptions::new();
+/// let unit = options.granularity(&device)?.minimum();
+/// assert_eq!(PhysicalMemory::new(&device, unit + 1, &options)?.size_bytes(), 2 * unit);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct PhysicalOptions {

@@ -16,6 +16,22 @@ use std::{fmt, marker::PhantomData, sync::Arc};
 /// is [mapped](super::Reservation::map). Its contents last from one mapping to the next.
 ///
 /// Clones share it. It is released once they, and all that it is mapped or bound to, are dropped.
+///
+/// Neither its methods nor its drop wait. The module lists their common [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::virtual_memory::{Mapping, PhysicalMemory, PhysicalOptions, Reservation};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let memory = PhysicalMemory::new(&stream, 1, &PhysicalOptions::new())?;
+/// let addresses = Reservation::new(&stream, 2 * memory.size_bytes())?;
+/// let mut first: Mapping<u32> = addresses.map(0, &memory)?;
+/// stream.fill(&mut first, 7)?;
+/// first.unmap()?;
+/// let moved: Mapping<u32> = addresses.map(memory.size_bytes(), &memory)?;
+/// assert_eq!(stream.get(&moved, 0)?, 7);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct PhysicalMemory<K: Kind = OnDevice>(pub(super) Arc<Physical>, PhantomData<K>);
 
 pub(super) struct Physical {
@@ -24,9 +40,9 @@ pub(super) struct Physical {
     pub(super) granularity: usize,
     /// As asked for; the driver may have declined compression.
     pub(super) properties: PhysicalProperties,
-    /// Whether nothing outside this record can reach the bytes.
+    /// Whether only this value and its clones can reach the bytes: not shareable, imported or adopted.
     pub(super) private: bool,
-    /// Whether the host may take the bytes as they are.
+    /// Whether host memory has been zeroed, which its first mapping does so that slices of it are initialised.
     pub(super) initialised: AtomicBool,
     claims: AtomicUsize,
 }
@@ -47,7 +63,8 @@ impl PhysicalMemory<OnDevice> {
 
 impl PhysicalMemory<Pinned> {
     /// Allocates `bytes`, rounded up to the granularity, at [`Location::Host`] or
-    /// [`Location::HostNuma`]. Only memory on a NUMA node can be shared.
+    /// [`Location::HostNuma`], which need [`Capabilities::HOST_VIRTUAL_MEMORY`] and
+    /// [`Capabilities::HOST_NUMA_VIRTUAL_MEMORY`] respectively. Only memory on a NUMA node can be shared.
     ///
     /// Its first mapping zeroes it, unless it is shareable. Mappings of shareable memory lend the
     /// host no slices, as another process could write them.
@@ -114,6 +131,9 @@ impl<K: Kind> PhysicalMemory<K> {
     /// Takes over one reference to a handle of the driver. On an error it is still the caller's.
     /// Mappings of the result lend the host no slices.
     ///
+    /// It gives [`InvalidArgument`](ErrorKind::InvalidArgument) if `bytes` is 0 or the memory is not of kind
+    /// `K`, and [`Misaligned`](ErrorKind::Misaligned) if `bytes` is no multiple of the granularity.
+    ///
     /// # Safety
     ///
     /// `raw` must be a live handle of `bytes` bytes. The caller must order work on mappings of the
@@ -160,6 +180,9 @@ impl<K: Kind> PhysicalMemory<K> {
 
     /// Gets a new reference to the `bytes` bytes of memory that are mapped at `address`, which may
     /// point anywhere in the mapping. Mappings of the result lend the host no slices.
+    ///
+    /// It fails as [`from_raw`](Self::from_raw) does, and with [`InvalidArgument`](ErrorKind::InvalidArgument)
+    /// if nothing is mapped there.
     ///
     /// # Safety
     ///
@@ -209,12 +232,14 @@ impl<K: Kind> PhysicalMemory<K> {
         self.0.handle.get()
     }
 
-    /// Gives up ownership of the handle. It fails while anything else shares the memory.
+    /// Gives up ownership of the handle. It gives [`InUse`](ErrorKind::InUse) while anything else shares the
+    /// memory.
     pub fn into_raw(self) -> Result<CUmemGenericAllocationHandle, Rejected<Self>> {
         attempt(self, |memory| Ok(memory.sole()?.handle.disown()))
     }
 
-    /// Releases the memory now, and reports errors. It fails while anything else shares it.
+    /// Releases the memory now, and reports errors. It gives [`InUse`](ErrorKind::InUse) while anything else
+    /// shares it.
     #[doc(alias = "cuMemRelease")]
     pub fn release(self) -> Result<(), Rejected<Self>> {
         attempt(self, |memory| memory.sole()?.handle.destroy())
@@ -229,7 +254,7 @@ impl<K: Kind> PhysicalMemory<K> {
         })
     }
 
-    /// Becomes the only way to the bytes, whose uses one record can then order.
+    /// Takes the sole right to map the memory. Each mapping orders only its own work, so two could race.
     pub(crate) fn claim(&self) -> Result<Claim> {
         let claims = &self.0.claims;
         match claims.compare_exchange(0, 1, Ordering::Acquire, Ordering::Relaxed) {
@@ -241,7 +266,8 @@ impl<K: Kind> PhysicalMemory<K> {
         }
     }
 
-    /// Becomes one more way to the bytes, for callers that leave the ordering to their user.
+    /// As [`claim`](Self::claim), though others may have one too. It is for unsafe calls whose user orders the
+    /// work.
     pub(crate) fn claim_alias(&self) -> Claim {
         self.0.claims.fetch_add(1, Ordering::Acquire);
         Claim(self.0.clone())

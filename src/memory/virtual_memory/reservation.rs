@@ -10,6 +10,15 @@ use crate::{AsContext, Capabilities, Context, Driver, Error, ErrorKind, Rejected
 use std::{fmt, sync::Arc};
 
 /// Where to put a [`Reservation`].
+///
+/// ```
+/// use cudamem::memory::virtual_memory::{Reservation, ReservationOptions};
+///
+/// let device = cudamem::Driver::from_env()?.device(0)?;
+/// let options = ReservationOptions::new().alignment(64 << 20);
+/// assert_eq!(Reservation::with_options(&device, 1 << 30, &options)?.as_raw() % (64 << 20), 0);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct ReservationOptions {
@@ -39,6 +48,20 @@ impl ReservationOptions {
 /// Owns a range of addresses, in which [`PhysicalMemory`](super::PhysicalMemory) can be mapped.
 ///
 /// It costs no memory. The range is freed once this and all its mappings are dropped.
+///
+/// Neither its methods nor its drop wait. The module lists their common [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::virtual_memory::{Mapping, PhysicalMemory, PhysicalOptions, Reservation};
+///
+/// let device = cudamem::Driver::from_env()?.device(0)?;
+/// let memory = PhysicalMemory::new(&device, 1, &PhysicalOptions::new())?;
+/// let unit = memory.size_bytes();
+/// let addresses = Reservation::new(&device, 8 * unit)?;
+/// let third: Mapping = addresses.map(2 * unit, &memory)?;
+/// assert_eq!(third.as_raw(), addresses.as_raw() + 2 * unit as u64);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Reservation(Arc<Owned<(CUdeviceptr, usize)>>);
 
 impl Reservation {
@@ -50,6 +73,9 @@ impl Reservation {
     }
 
     /// As [`new`](Self::new), with an alignment or a preferred address.
+    ///
+    /// It gives [`Misaligned`](ErrorKind::Misaligned) if the alignment is no power of two, or the address no
+    /// multiple of it and of the granularity.
     pub fn with_options(
         context: &impl AsContext,
         bytes: usize,
@@ -80,7 +106,8 @@ impl Reservation {
         match reserved {
             // SAFETY: the range is new.
             Ok(address) => Ok(unsafe { Self::from_raw(context, address, size) }),
-            // All that is left for the driver to find invalid is a size beyond its addresses.
+            // Every other argument was checked above, so `InvalidArgument` too can only mean that the size is
+            // more than the driver has addresses for.
             Err(error)
                 if matches!(
                     error.kind(),
@@ -125,12 +152,13 @@ impl Reservation {
         self.0.context()
     }
 
-    /// Gives up ownership, and returns the address and size. It fails while anything is mapped.
+    /// Gives up ownership, and returns the address and size. It gives [`InUse`](ErrorKind::InUse) while
+    /// anything is mapped.
     pub fn into_raw(self) -> Result<(CUdeviceptr, usize), Rejected<Self>> {
         attempt(self, |reservation| Ok(reservation.sole()?.disown()))
     }
 
-    /// Frees the range now, and reports errors. It fails while anything is mapped.
+    /// Frees the range now, and reports errors. It gives [`InUse`](ErrorKind::InUse) while anything is mapped.
     #[doc(alias = "cuMemAddressFree")]
     pub fn free(self) -> Result<(), Rejected<Self>> {
         attempt(self, |reservation| reservation.sole()?.destroy())

@@ -105,6 +105,10 @@ pub(crate) unsafe fn import_fd(
 impl<K: Kind> PhysicalMemory<K> {
     /// Makes a descriptor for another process to import. It keeps the memory alive until it is
     /// closed, and is closed on `exec`. Send [`size_bytes`](Self::size_bytes) with it.
+    ///
+    /// Only on Unix. It needs [`Capabilities::FD_HANDLES`], and gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for memory that is empty or was not created with
+    /// [`share_by_fd`](super::PhysicalOptions::share_by_fd).
     #[cfg(unix)]
     #[doc(alias = "cuMemExportToShareableHandle")]
     pub fn export_fd(&self) -> Result<OwnedFd> {
@@ -115,6 +119,10 @@ impl<K: Kind> PhysicalMemory<K> {
     }
 
     /// Makes a handle for another process, on this machine or another, to import.
+    ///
+    /// It needs [`Capabilities::FABRIC_HANDLES`], and gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for memory that is empty or was not created with
+    /// [`share_by_fabric`](super::PhysicalOptions::share_by_fabric).
     #[doc(alias = "cuMemExportToShareableHandle")]
     pub fn export_fabric(&self) -> Result<FabricHandle> {
         self.context().require(Capabilities::FABRIC_HANDLES)?;
@@ -136,6 +144,9 @@ impl<K: Kind> PhysicalMemory<K> {
     /// Opens memory of `bytes` bytes that was exported as `fd`, which may then be closed. It lives
     /// on if its exporter ends. Its mappings lend the host no slices.
     ///
+    /// Only on Unix. It needs [`Capabilities::FD_HANDLES`], and fails as [`from_raw`](Self::from_raw) does, or
+    /// with the driver's error for a descriptor that it did not export.
+    ///
     /// # Safety
     ///
     /// `bytes` must be the size of the exported memory. The caller must order work on its mappings
@@ -150,6 +161,10 @@ impl<K: Kind> PhysicalMemory<K> {
     }
 
     /// Opens the memory that `handle` names. Its mappings lend the host no slices.
+    ///
+    /// It needs [`Capabilities::FABRIC_HANDLES`], and gives [`NotPermitted`](crate::ErrorKind::NotPermitted)
+    /// without access to the exporter's IMEX channel. Memory that is not of kind `K` gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     ///
     /// # Safety
     ///

@@ -23,7 +23,9 @@ use pieces::Pieces;
 /// A buffer whose address never changes. Growing it maps more memory at its end, and neither copies
 /// nor waits for the work that uses it. Views may span its mappings.
 ///
-/// Dropping it **blocks** until the work on it is complete.
+/// Dropping it **blocks** until the work on it is complete. The module lists the common [errors](super#errors)
+/// of its methods; those that change it give [`Suspended`](ErrorKind::Suspended) while it is
+/// [suspended](Self::suspend).
 ///
 /// ```
 /// use cudamem::memory::virtual_memory::{GrowableBuffer, PhysicalOptions};
@@ -51,6 +53,8 @@ lends_host_slices!([T: Pod, K: HostKind] GrowableBuffer<T, K>, T);
 impl<T: Pod> GrowableBuffer<T, OnDevice> {
     /// Makes an empty buffer on the context's device, with addresses for `max_len` elements.
     /// Addresses cost no memory, so be generous.
+    ///
+    /// Options for sharing or for a tile pool give [`InvalidArgument`](ErrorKind::InvalidArgument).
     pub fn new(
         context: &impl AsContext,
         max_len: usize,
@@ -128,6 +132,11 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
     /// Takes over `len` elements in `mappings`, to unmap them on drop. The buffer can grow to the end
     /// of `reservation`, with memory of `options` at `location`. On an error the mappings are still
     /// the caller's.
+    ///
+    /// It gives [`InvalidArgument`](ErrorKind::InvalidArgument) unless the blocks follow each other from the
+    /// start of the reservation, [`Misaligned`](ErrorKind::Misaligned) if one starts off the granularity, and
+    /// [`OutOfBounds`](ErrorKind::OutOfBounds) if they exceed the reservation or hold fewer than `len`
+    /// elements.
     ///
     /// # Safety
     ///
@@ -210,6 +219,9 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
 
     /// Makes it at least `len` elements long. New elements are zero on the host, and unspecified on
     /// a device. After an error it is as it was.
+    ///
+    /// It does not wait. It gives [`OutOfBounds`](ErrorKind::OutOfBounds) beyond [`max_len`](Self::max_len),
+    /// and [`OutOfMemory`](ErrorKind::OutOfMemory) if there is no room.
     pub fn grow_to(&mut self, len: usize) -> Result<()> {
         self.check_awake()?;
         if len > self.max_len {
@@ -295,7 +307,7 @@ impl<T: Pod, K: Kind> GrowableBuffer<T, K> {
         Ok(())
     }
 
-    /// Frees the memory as dropping would, but reports errors. After one the buffer may be empty.
+    /// Waits and frees the memory as dropping would, but reports errors. After one the buffer may be empty.
     pub fn free(self) -> Result<(), Rejected<Self>> {
         attempt(self, |buffer| buffer.shorten(0))
     }

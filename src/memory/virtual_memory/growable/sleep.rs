@@ -30,6 +30,10 @@ impl<T: Pod> GrowableBuffer<T> {
     /// It **blocks** until all work of the context is complete. If the contents cannot be saved, nothing
     /// changes. It does nothing to a buffer that is suspended already.
     ///
+    /// It fails as [`Residency::suspend`](crate::memory::Residency::suspend) does. Saving gives
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) if the host has no room, and
+    /// [`Unreachable`](ErrorKind::Unreachable) if the device may not write the buffer.
+    ///
     /// ```
     /// use cudamem::memory::virtual_memory::{Contents, GrowableBuffer, PhysicalOptions};
     ///
@@ -70,7 +74,7 @@ impl<T: Pod> GrowableBuffer<T> {
         };
         if let Err(error) = self.restore(&asleep) {
             self.asleep = Some(asleep);
-            // What cannot be unmapped is used by the next try.
+            // If this fails too, the next `resume` reuses the pieces that are still mapped.
             let _ = self.unmap_all();
             return Err(error.context("resuming the buffer, which stays suspended"));
         }
@@ -108,7 +112,8 @@ impl<T: Pod> GrowableBuffer<T> {
         stream.synchronize()
     }
 
-    /// The elements, while all other use is refused. Dropping the result waits for the work on it.
+    /// The elements as a borrow that the suspension does not refuse, for saving and restoring them. Dropping
+    /// the result waits for the work on it.
     fn past_the_gate(&self) -> Result<Foreign<u8>> {
         let block = Block::new(self.as_raw(), self.size_bytes());
         // SAFETY: the callers have the bytes mapped, and all other work on them is complete or refused.
