@@ -12,6 +12,17 @@ impl Graph {
     ///
     /// It also follows all captured work, and every earlier node with which it shares bytes that
     /// either writes: the graph adds those edges itself, so it computes what a stream would.
+    ///
+    /// # Errors
+    ///
+    /// Besides the module's [errors](super#errors):
+    ///
+    /// - [`Unreachable`](crate::ErrorKind::Unreachable) if the graph's device may not use the memory in that
+    ///   way;
+    /// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for memory that is only borrowed, and for a
+    ///   [`GraphBuffer`](super::GraphBuffer) that is another graph's or is freed by then;
+    /// - [`Capture`](crate::ErrorKind::Capture) for memory that was allocated in a capture which is still under
+    ///   way.
     pub fn add(&mut self, after: &[Node], mut work: Work<'_>) -> Result<Node> {
         let context = self.context().clone();
         let content = work.content(&self.plan, &context, self.plan.steps.len())?;
@@ -37,6 +48,9 @@ impl Graph {
     /// The edges stay as they are, so work that would race with another node is refused. A kernel keeps
     /// its clusters, and whether it is cooperative. Replacing a child graph needs
     /// [`GRAPH_CHILD_REPLACEMENT`](crate::Capabilities::GRAPH_CHILD_REPLACEMENT).
+    ///
+    /// It fails as [`add`](Self::add) does, and with [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for
+    /// a change that it refuses.
     #[doc(
         alias = "cuGraphKernelNodeSetParams",
         alias = "cuGraphMemcpyNodeSetParams",

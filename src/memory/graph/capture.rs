@@ -40,6 +40,9 @@ pub struct Capture(OwnCapture);
 impl Stream {
     /// Records the work that `work` queues on the stream that it is given, which is a [`Capture`]'s.
     /// After an error or a panic in `work`, what it recorded is discarded.
+    ///
+    /// It runs none of the work, and does not wait. It gives the error of `work`, or fails as
+    /// [`begin_capture`](Self::begin_capture) and [`Capture::finish`] do.
     #[doc(alias = "cuStreamBeginCapture", alias = "cuStreamEndCapture")]
     pub fn capture(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         self.capture_with(work).map(|(graph, ())| graph)
@@ -53,7 +56,10 @@ impl Stream {
         self.begin_capture()?.record(work)
     }
 
-    /// Begins a capture with a pool of its own.
+    /// Begins a [`Capture`] with a pool of its own. It does not wait.
+    ///
+    /// A stream that is in a capture already gives [`Capture`](crate::ErrorKind::Capture); see the
+    /// [errors of graphs](super#errors).
     pub fn begin_capture(&self) -> Result<Capture> {
         OwnCapture::begin(self, None).map(Capture)
     }
@@ -70,7 +76,8 @@ impl GraphPool {
     }
 
     /// As [`Stream::begin_capture`], allocating from this pool. A pool is in one capture at a time; a
-    /// second gives [`InUse`](crate::ErrorKind::InUse).
+    /// second gives [`InUse`](crate::ErrorKind::InUse). A stream of another context gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     pub fn begin_capture(&self, stream: &Stream) -> Result<Capture> {
         OwnCapture::begin(stream, Some(self)).map(Capture)
     }

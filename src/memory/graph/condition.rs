@@ -16,7 +16,9 @@ use std::{fmt, sync::Arc};
 /// A number that a graph's kernels set, with `cudaGraphSetConditional`, and that one of its nodes tests.
 ///
 /// The node's bodies are graphs of their own, which it copies. They may have kernels, copies, fills and
-/// child graphs, but no conditions.
+/// child graphs, but no conditions. Any other body gives
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument), as does a condition that is another graph's or is
+/// tested twice.
 ///
 /// ```
 /// use cudamem::memory::{device, graph::{Graph, Loan, Work}};
@@ -35,10 +37,11 @@ use std::{fmt, sync::Arc};
 #[doc(alias = "CUgraphConditionalHandle")]
 pub struct Condition {
     graph: u64,
-    /// Among those of its graph.
+    /// Its place in the `conditions` of its graph's plan.
     index: usize,
     raw: sys::CUgraphConditionalHandle,
-    /// Kernels write it and the node reads it, which gives them their edges.
+    /// A stand-in for memory. Kernels that may set the condition count as writing it and the node as reading
+    /// it, so the graph orders them as it does for a buffer.
     token: RecordRef,
 }
 
@@ -99,7 +102,8 @@ impl<'a> Work<'a> {
         Self::branching(condition, sys::CU_GRAPH_COND_TYPE_WHILE, &[body])
     }
 
-    /// Runs the case whose index is `condition`, if there is one. It needs [`Capabilities::GRAPH_BRANCHES`].
+    /// Runs the case whose index is `condition`, if there is one. It needs [`Capabilities::GRAPH_BRANCHES`]. A
+    /// list without cases gives [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     #[doc(alias = "CU_GRAPH_COND_TYPE_SWITCH")]
     pub fn switch(condition: &'a Condition, cases: &[&Graph]) -> Result<Self> {
         Self::branching(condition, sys::CU_GRAPH_COND_TYPE_SWITCH, cases)

@@ -160,7 +160,8 @@ impl Graph {
         Ok(())
     }
 
-    /// Comes before a step loses its last edge from another.
+    /// Gives a step edges from all captured nodes. Call it before the step loses its last edge from another
+    /// step, through which it followed them until now.
     fn follow_captured(&mut self, position: usize) -> Result<()> {
         if !self.plan.steps[position].follows_captured {
             self.add_raw_edges(&self.captured_nodes()?, position)?;

@@ -16,7 +16,23 @@ use std::{fmt, ptr::null_mut};
 
 /// A [`Graph`] that is ready to launch. It keeps the memory and the modules that it uses alive.
 ///
-/// Changing or dropping it does not affect launches that are already queued.
+/// Changing or dropping it does not affect launches that are already queued. No method waits for the GPU, but
+/// letting go of memory [may](super#waiting). The module lists the common [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::{device, graph::Loan};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let mut values = device::alloc::<u32>(&stream, 4)?;
+/// let mut executable = stream.capture(|stream| stream.fill(&mut values, 1))?.instantiate()?;
+/// executable.replay(&stream, [Loan::write(&mut values)])?;
+/// assert_eq!(stream.to_vec(&values)?, [1; 4]);
+///
+/// executable.update(&stream.capture(|stream| stream.fill(&mut values, 2))?)?;
+/// executable.replay(&stream, [Loan::write(&mut values)])?;
+/// assert_eq!(stream.to_vec(&values)?, [2; 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Executable {
     handle: Owned<CUgraphExec>,
     /// The driver does not guard an executable against two threads.
@@ -26,7 +42,8 @@ pub struct Executable {
     /// The template's count of edits when this was made from it; none once this has been changed.
     pub(super) edits: Option<u64>,
     pub(super) plan: Box<Plan>,
-    /// The plan's, claimed by the first launch after a change.
+    /// The plan's uses of memory, registered with each buffer so that a launch need not visit them all. The
+    /// first launch after a change makes them.
     pub(super) uses: OnceLock<Box<StandingUses>>,
     /// Its allocations that have no free.
     pub(super) outputs: Box<[Output]>,
@@ -72,7 +89,9 @@ impl InstantiateFlags {
 impl Graph {
     /// Prepares the graph, as it is now, for launching.
     ///
-    /// A graph with allocation nodes or conditions has one executable at a time.
+    /// A graph with allocation nodes or conditions has one executable at a time; a second gives
+    /// [`InUse`](ErrorKind::InUse). A condition that no node tests gives
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument).
     #[doc(alias = "cuGraphInstantiate")]
     pub fn instantiate(&self) -> Result<Executable> {
         self.instantiate_with(InstantiateFlags::empty())

@@ -11,7 +11,8 @@ use bytemuck::Pod;
 use std::ptr::{NonNull, slice_from_raw_parts_mut};
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// The lock is for clones of the graph, which may run at once. It has no rank, as it is held for user code.
+/// A host node's closure. Clones of the graph share it and may run at once, hence the lock. That is outside the
+/// crate's lock order (`sync::rank`), because user code runs while it is held.
 pub(super) struct HostCall(Mutex<Box<dyn FnMut() + Send>>);
 
 impl HostCall {
@@ -43,6 +44,10 @@ impl<'a> Work<'a> {
     /// As [`host`](Self::host), for a function that reads pinned memory. The node is ordered as a copy
     /// from `view` would be.
     ///
+    /// Memory that lends the host no slices gives [`Unreachable`](ErrorKind::Unreachable), a view that is
+    /// untracked or of borrowed memory gives [`InvalidArgument`](ErrorKind::InvalidArgument), and a host
+    /// address that does not suit `T` gives [`Misaligned`](ErrorKind::Misaligned).
+    ///
     /// ```
     /// use cudamem::memory::{graph::{Graph, Loan, Work}, pinned};
     ///
@@ -68,7 +73,7 @@ impl<'a> Work<'a> {
     }
 
     /// As [`host`](Self::host), for a function that may change pinned memory. The node is ordered as a
-    /// kernel that writes `view` would be.
+    /// kernel that writes `view` would be. It fails as [`host_read`](Self::host_read) does.
     pub fn host_write<T: Pod>(
         view: impl Into<ViewMut<'a, T, Pinned>>,
         mut function: impl FnMut(&mut [T]) + Send + 'static,

@@ -97,7 +97,7 @@ impl Graph {
         (self.template).call(|driver, graph| output(|id| unsafe { driver.graph_get_id(graph, id) }))
     }
 
-    /// The two numbers by which they name `node`: that of its graph, and its own within that.
+    /// The two numbers by which pictures and profilers name `node`: that of its graph, and its own within that.
     /// It needs [`Capabilities::GRAPH_IDS`].
     #[doc(
         alias = "cuGraphNodeGetContainingGraph",
@@ -117,7 +117,8 @@ impl Graph {
     }
 
     /// Writes a picture of the nodes and edges to `path`, in Graphviz's DOT language.
-    /// It needs [`Capabilities::GRAPH_PICTURES`].
+    /// It needs [`Capabilities::GRAPH_PICTURES`], and gives [`Io`](crate::ErrorKind::Io) if the file cannot be
+    /// written.
     #[doc(alias = "cuGraphDebugDotPrint")]
     pub fn write_dot(&self, path: impl AsRef<Path>) -> Result<()> {
         self.draw(path.as_ref(), 0)
@@ -131,7 +132,7 @@ impl Graph {
     fn draw(&self, path: &Path, flags: u32) -> Result<()> {
         self.context().require(Capabilities::GRAPH_PICTURES)?;
         let name = crate::launch::c_path(path)?;
-        // The driver would not say why it cannot write there.
+        // Open the file first, because the driver's error would not say why it cannot be written.
         std::fs::File::options()
             .create(true)
             .append(true)
@@ -166,7 +167,8 @@ impl Graph {
             let mut count =
                 output(|count| get(driver, graph, (null_mut(), null_mut(), null_mut(), count)))?;
             let (mut first, mut second) = (vec![null_mut(); count], vec![null_mut(); count]);
-            // Without these, the driver refuses to tell of an edge that a dependent launch has made.
+            // The kinds are not used. But without a list for them, the driver fails on a graph that has the
+            // special edge of a dependent launch.
             let mut kinds = vec![CUgraphEdgeData::default(); count];
             if count > 0 {
                 get(

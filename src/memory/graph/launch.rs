@@ -10,6 +10,8 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A borrow of memory that a graph uses, for [`Executable::replay`].
+///
+/// For an owner such as a mapping or a registration, pass its `view()` or `view_mut()`.
 pub struct Loan<'a> {
     region: Option<Region<'a>>,
     is_mutable: bool,
@@ -42,6 +44,15 @@ impl Executable {
     ///
     /// In a capture, the graph becomes part of that one, which needs [`Capabilities::CAPTURE_ACCESS`]. It
     /// must be as it was instantiated, and have no allocation nodes, no conditions and not the capture's pool.
+    ///
+    /// # Errors
+    ///
+    /// - [`InvalidArgument`](ErrorKind::InvalidArgument) if the stream is of another context, or is in a
+    ///   capture with the graph's own pool.
+    /// - [`InUse`](ErrorKind::InUse) while a buffer that the last launch [allocated](Self::take) is alive.
+    /// - [`Capture`](ErrorKind::Capture) if the graph cannot be part of the stream's capture for another
+    ///   reason.
+    /// - Those of all work that is queued on a [`Stream`].
     ///
     /// # Safety
     ///
@@ -124,7 +135,9 @@ impl Executable {
     }
 
     /// Sends the graph to the device in the order of `stream`, which its first launch would do otherwise.
-    /// It runs none of the work, and needs [`Capabilities::GRAPH_UPLOAD`].
+    /// It runs none of the work, does not wait, and needs [`Capabilities::GRAPH_UPLOAD`]. A stream of another
+    /// context gives [`InvalidArgument`](ErrorKind::InvalidArgument), and one in a capture gives
+    /// [`Capture`](ErrorKind::Capture).
     #[doc(alias = "cuGraphUpload", alias = "cudaGraphUpload")]
     pub fn upload(&self, stream: &Stream) -> Result<()> {
         self.check_context(stream)?;

@@ -1,10 +1,16 @@
 //! Graphs: work that is described once and launched often.
 //!
-//! A [`Capture`] records a [`Graph`] from ordinary calls, allocations among them, and a [`GraphPool`]
-//! lets several share their temporaries. [`Graph::add`] builds one from
-//! pieces of [`Work`], which can later be replaced, and [`Graph::alloc`] gives it memory of its own. Such work can
-//! also be a closure on the host, an event, another graph, or one that runs under a [`Condition`].
-//! Either way, [`Graph::instantiate`] makes the [`Executable`] that is launched.
+//! Choose a graph when the same short pieces of work run again and again on the same memory, so that queueing
+//! them costs more than running them. For work that runs once, use a [`Stream`](crate::Stream).
+//!
+//! | To | Use |
+//! |---|---|
+//! | record a [`Graph`] from ordinary calls, allocations among them | [`Stream::capture`](crate::Stream::capture), or a [`Capture`] |
+//! | let several captures share their temporaries | [`GraphPool`] |
+//! | build one from pieces of [`Work`], which can later be replaced | [`Graph::add`] |
+//! | give it memory of its own | [`Graph::alloc`] |
+//! | branch or loop on the GPU | [`Condition`] |
+//! | run it | [`Graph::instantiate`], then [`Executable::replay`] or, with kernels, [`Executable::launch`] |
 //!
 //! ```
 //! use cudamem::memory::{device, graph::{Graph, Loan, Work}};
@@ -19,6 +25,25 @@
 //! assert_eq!(stream.to_vec(&second)?, [7; 4]);
 //! # Ok::<(), cudamem::Error>(())
 //! ```
+//!
+//! # Waiting
+//!
+//! Capturing, building, changing and launching do not wait for the GPU. Dropping a graph or an executable, or
+//! replacing or removing a node, lets go of what that held. If it was the last holder, it
+//! [waits](crate::memory::Buffer#waiting) as dropping those buffers would, and for the launches that use a
+//! closure or an event.
+//!
+//! # Errors
+//!
+//! | Kind | When |
+//! |---|---|
+//! | [`InvalidArgument`](ErrorKind::InvalidArgument) | A node is removed, or another graph's; a captured node is to be changed; a stream, kernel or inner graph is of another context; an edit is refused |
+//! | [`Unsupported`](ErrorKind::Unsupported) | The driver lacks a capability that the call or the work names |
+//! | [`Capture`](ErrorKind::Capture) | A [capture](Capture) cannot record the call, or the stream is in one already |
+//! | [`InUse`](ErrorKind::InUse) | An executable still needs the graph, or the buffer of an earlier launch is still alive |
+//! | [`OutOfMemory`](ErrorKind::OutOfMemory) | The driver has no room for the graph or its allocations |
+//!
+//! Launching also has the errors of all work that is queued on a [`Stream`](crate::Stream).
 
 mod apply;
 mod build;
@@ -63,6 +88,21 @@ use std::{collections::HashMap, fmt, sync::Arc};
 
 /// A description of GPU work. It keeps the memory and the modules that the work uses alive, so
 /// freeing them by hand gives [`InUse`](ErrorKind::InUse), and dropping them frees them later.
+///
+/// No method waits for the GPU, but letting go of memory [may](self#waiting). The module lists the common
+/// [errors](self#errors); what a method "refuses" gives [`InvalidArgument`](ErrorKind::InvalidArgument).
+///
+/// ```
+/// use cudamem::memory::{device, graph::{Graph, Work}};
+///
+/// let device = cudamem::Driver::from_env()?.device(0)?;
+/// let (mut first, mut second) = (device::alloc::<u8>(&device, 4)?, device::alloc::<u8>(&device, 4)?);
+/// let mut graph = Graph::new(&device)?;
+/// let fill = graph.add(&[], Work::fill(&mut first, 7)?)?;
+/// let copy = graph.add(&[], Work::copy(&mut second, &first)?)?;
+/// assert_eq!(graph.edges()?, [(fill, copy)]); // because the copy reads what the fill writes
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[must_use = "a graph does nothing until it is instantiated and launched"]
 pub struct Graph {
     template: Arc<Template>,
@@ -78,9 +118,10 @@ pub struct Graph {
 /// The driver's graph. Executables share it, as they are changed by way of its nodes.
 struct Template {
     handle: Owned<CUgraph>,
-    /// The driver does not guard a graph against two threads.
+    /// Locked for each driver call on the graph, which the driver does not guard against two threads. To hold
+    /// it is to have the graph's *turn*.
     turn: Mutex<()>,
-    /// How often a node has been added or changed. It changes only in a turn.
+    /// How often a node has been added or changed. It changes only while `turn` is locked.
     edits: AtomicU64,
 }
 
@@ -148,8 +189,9 @@ impl Graph {
         self.template.handle.get()
     }
 
-    /// Gives up ownership: the caller destroys the handle, and keeps its context and the memory
-    /// that it uses alive. Its pool, closures and events are never dropped. It fails while an executable of the graph lives.
+    /// Gives up ownership: the caller destroys the handle, and keeps its context and the memory that it uses
+    /// alive. Its pool, closures and events are never dropped. It gives [`InUse`](ErrorKind::InUse) while an
+    /// executable of the graph lives.
     pub fn into_raw(self) -> Result<CUgraph, Rejected<Self>> {
         attempt(self, |graph| {
             let raw = graph.sole_handle()?.disown();
@@ -159,7 +201,7 @@ impl Graph {
     }
 
     /// Destroys the graph as dropping it would, but reports errors.
-    /// It fails while an executable of the graph lives.
+    /// It gives [`InUse`](ErrorKind::InUse) while an executable of the graph lives.
     #[doc(alias = "cuGraphDestroy")]
     pub fn destroy(self) -> Result<(), Rejected<Self>> {
         attempt(self, |graph| graph.sole_handle()?.destroy())

@@ -9,7 +9,8 @@ use crate::sys::{self, CUgraph, CUgraphNode};
 use crate::track::GraphAccesses;
 use crate::{Capabilities, Context, Driver, Error, Result};
 
-/// A private copy of a graph. The driver's calls on two graphs then need the turn of only one.
+/// A private copy of a graph, to be put inside another. No other thread can reach it, so a driver call that
+/// takes both graphs needs to lock only the outer one.
 pub(super) struct Nested {
     handle: Owned<CUgraph>,
     accesses: GraphAccesses,
@@ -40,7 +41,8 @@ impl Graph {
 
 impl Work<'_> {
     /// All the work that `graph` has now, as one node. The node keeps its memory alive, and is ordered as
-    /// a launch of it would be. `graph` may have neither allocation nodes nor conditions.
+    /// a launch of it would be. A graph with allocation nodes or conditions gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     #[doc(alias = "cuGraphAddChildGraphNode")]
     pub fn child(graph: &Graph) -> Result<Self> {
         Nested::of(graph).map(|child| Self::without_memory(Raw::Child(child)))

@@ -18,7 +18,7 @@ use std::{alloc::Layout, sync::Arc};
 pub(super) type Vacancy = Mutex<Option<Pending>>;
 
 pub(super) struct Output {
-    /// That of its allocation node.
+    /// The position of its allocation node in the plan.
     position: usize,
     block: Block,
     vacancy: Arc<Vacancy>,
@@ -54,7 +54,7 @@ impl Output {
         lock(&self.buffer).take()
     }
 
-    /// Gives back the place's former buffer, so that it is dropped without the lock.
+    /// Stores `buffer`, and returns the one that it replaces, so that the caller drops that without the lock.
     fn put(&self, buffer: Buffer<u8>) -> Option<Buffer<u8>> {
         lock(&self.buffer).replace(buffer)
     }
@@ -73,6 +73,9 @@ impl Executable {
     /// buffer. It does not wait: the buffer's use follows the launch.
     ///
     /// The buffer may outlive the graph. Until it is dropped, the next launch gives [`InUse`](ErrorKind::InUse).
+    ///
+    /// It gives [`InvalidArgument`](ErrorKind::InvalidArgument) if the graph frees the memory itself, or no
+    /// launch has allocated it since it was last taken.
     ///
     /// ```
     /// use cudamem::memory::graph::{Graph, Work};
@@ -138,7 +141,8 @@ impl Executable {
         launched
     }
 
-    /// The driver would do this too, but we must know which of the allocations are gone.
+    /// With `AUTO_FREE_ON_LAUNCH`, frees the last launch's buffers that nobody has taken. The driver would free
+    /// them itself, but the crate would then hold buffers of memory that is gone.
     fn free_untaken(&self, stream: &Stream) -> Result<()> {
         if !self.flags.contains(InstantiateFlags::AUTO_FREE_ON_LAUNCH) {
             return Ok(());
@@ -163,7 +167,8 @@ impl Executable {
     }
 }
 
-/// Frees one launch's allocation, and tells the next.
+/// The allocator of an output's buffer. It frees one launch's allocation, and leaves the fence of that free for
+/// the next launch to wait for.
 struct Outliving {
     context: Context,
     vacancy: Arc<Vacancy>,

@@ -22,6 +22,20 @@ const ALIGNMENT: usize = 256;
 /// Its views serve only in the [`Work`] of that graph; streams and other graphs refuse them. Its
 /// contents are unspecified at the start of each launch. Unless the graph frees it, it outlives the launch,
 /// and [`Executable::take`](super::Executable::take) makes it a buffer. Dropping this value does not change the graph.
+///
+/// ```
+/// use cudamem::memory::{device, graph::{Graph, Loan, Work}};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let (mut output, mut graph) = (device::alloc::<u32>(&stream, 4)?, Graph::new(&stream)?);
+/// let mut scratch = graph.alloc::<u32>(&[], 4)?;
+/// graph.add(&[], Work::fill(&mut scratch, 7)?)?;
+/// graph.add(&[], Work::copy(&mut output, &scratch)?)?;
+/// graph.free(&[], &scratch)?;
+/// graph.instantiate()?.replay(&stream, [Loan::write(&mut output)])?;
+/// assert_eq!(stream.to_vec(&output)?, [7; 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct GraphBuffer<T: Pod> {
     span: Span<T, OnDevice>,
     node: Node,
@@ -80,6 +94,9 @@ impl Graph {
     ///
     /// An allocation that follows a free may reuse its memory. It needs
     /// [`Capabilities::GRAPH_MEMORY`].
+    ///
+    /// It gives [`Overflow`](ErrorKind::Overflow) if the size in bytes does not fit in an `isize`, and
+    /// [`Misaligned`](ErrorKind::Misaligned) if `T` needs an alignment above 256 bytes.
     #[doc(alias = "cuGraphAddMemAllocNode")]
     pub fn alloc<T: Pod>(&mut self, after: &[Node], len: usize) -> Result<GraphBuffer<T>> {
         let (context, size) = (self.context().clone(), layout_of::<T>(len)?.size());
@@ -138,7 +155,9 @@ impl Graph {
 
     /// Adds a node that frees `buffer` once the nodes in `after`, and all that use it, are complete.
     ///
-    /// No later node can use it, but it still serves to change the earlier ones.
+    /// No later node can use it, but it still serves to change the earlier ones. It gives
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the buffer is another graph's or freed already, or if
+    /// the graph has been instantiated without this free.
     #[doc(alias = "cuGraphAddMemFreeNode")]
     pub fn free<T: Pod>(&mut self, after: &[Node], buffer: &GraphBuffer<T>) -> Result<Node> {
         let region = buffer.span.region();
@@ -182,7 +201,8 @@ impl Graph {
 
 /// Returns to the system the memory that a device keeps for graphs that are not running.
 ///
-/// Their next launch gets it back, at a cost. It needs [`Capabilities::GRAPH_MEMORY`].
+/// Their next launch gets it back, at a cost. It does not wait, and gives
+/// [`Unsupported`](ErrorKind::Unsupported) without [`Capabilities::GRAPH_MEMORY`].
 #[doc(alias = "cuDeviceGraphMemTrim", alias = "cudaDeviceGraphMemTrim")]
 pub fn trim(context: &impl AsContext) -> Result<()> {
     let context = supporting(context)?;
@@ -192,7 +212,8 @@ pub fn trim(context: &impl AsContext) -> Result<()> {
 
 /// The memory that a device has for all its graphs. It needs [`Capabilities::GRAPH_MEMORY`].
 ///
-/// Memory counts as used from a graph's first launch until it is trimmed or goes to another graph.
+/// Memory counts as used from a graph's first launch until it is trimmed or goes to another graph. It does not
+/// wait, and gives [`Unsupported`](ErrorKind::Unsupported) without that capability.
 #[doc(alias = "cuDeviceGetGraphMemAttribute")]
 pub fn statistics(context: &impl AsContext) -> Result<Statistics> {
     let context = supporting(context)?;
@@ -213,7 +234,7 @@ pub fn statistics(context: &impl AsContext) -> Result<Statistics> {
     })
 }
 
-/// Starts both peaks of the [`statistics`] afresh.
+/// Starts both peaks of the [`statistics`] afresh, and fails as that does.
 #[doc(alias = "cuDeviceSetGraphMemAttribute")]
 pub fn reset_peaks(context: &impl AsContext) -> Result<()> {
     let context = supporting(context)?;

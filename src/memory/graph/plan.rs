@@ -1,4 +1,7 @@
-//! What a graph's nodes use.
+//! The crate's own description of a graph: its nodes, their edges, and the memory that each uses.
+//!
+//! The driver knows only addresses. The plan is what keeps that memory alive, and finds the nodes that
+//! conflict: those that share bytes which one of them writes.
 
 use super::node::CAPTURED;
 use super::owned_memory::InGraph;
@@ -19,7 +22,7 @@ pub(super) struct Content {
     pub(super) holds: Holds,
     /// If it runs other graphs, what those do. The holds are then the same memory.
     pub(super) inner: Option<Arc<GraphAccesses>>,
-    /// A kernel's.
+    /// The launch options, if the step is a kernel.
     pub(super) options: Options,
 }
 
@@ -36,8 +39,8 @@ pub(super) struct Step {
     pub(super) content: Content,
 }
 
-/// Of two steps that conflict, a path leads from the earlier to the later, so their order here gives
-/// the result that the graph gives.
+/// All the steps of one graph. Of two that conflict, a path of edges always leads from the earlier to the
+/// later, so running them in this order gives the result that the graph gives.
 #[derive(Clone)]
 pub(super) struct Plan {
     pub(super) id: u64,
@@ -47,7 +50,7 @@ pub(super) struct Plan {
     pub(super) has_untracked_views: bool,
     /// Whether a node has ever been disabled.
     pub(super) may_skip_nodes: bool,
-    /// For each of its conditions, whether a node has that.
+    /// For each of its conditions, whether a node tests it yet.
     pub(super) conditions: Vec<bool>,
     /// Whether a node was left half made.
     pub(super) is_damaged: bool,
@@ -169,7 +172,8 @@ impl Plan {
         }
     }
 
-    /// Whoever takes over the driver's graph has no other way to keep its temporaries and closures.
+    /// Leaks the graph's pools, closures and events, for `into_raw`. The new owner of the handle cannot reach
+    /// them to keep them alive.
     pub(super) fn leak_what_only_we_can_keep(&self) {
         let mut uses = self.uses();
         std::mem::forget(std::mem::take(&mut uses.facts.kept));

@@ -11,7 +11,7 @@ pub(super) struct Retained {
 }
 
 impl Retained {
-    /// A record of one made-up byte.
+    /// A record that keeps `value`. It has one made-up byte, so that launches can count as using it.
     pub(super) fn record(context: &Context, value: Arc<dyn Any + Send + Sync>) -> RecordRef {
         let (extent, context) = (
             Extent {

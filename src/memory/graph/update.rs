@@ -25,6 +25,8 @@ impl Executable {
     /// the same kind and context, a fill may have to keep its size, stream operations their kinds, and a
     /// kernel its access window. A child graph is as for [`update`](Self::update), and needs
     /// [`Capabilities::GRAPH_CHILD_UPDATE`].
+    ///
+    /// A change that it does not allow gives [`InvalidArgument`](ErrorKind::InvalidArgument).
     #[doc(
         alias = "cuGraphExecKernelNodeSetParams",
         alias = "cuGraphExecMemcpyNodeSetParams",
@@ -88,7 +90,8 @@ impl Executable {
     /// Makes later launches skip a kernel, copy or fill, or run it again. `node` is one of the graph
     /// that this was instantiated from, and may be a captured one. Its memory stays held and ordered.
     ///
-    /// It needs [`Capabilities::GRAPH_NODE_ENABLING`].
+    /// It needs [`Capabilities::GRAPH_NODE_ENABLING`]. Any other kind of node gives
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument).
     #[doc(alias = "cuGraphNodeSetEnabled")]
     pub fn set_enabled(&mut self, node: Node, is_enabled: bool) -> Result<()> {
         self.check_can_enable(node)?;
@@ -128,7 +131,8 @@ impl Executable {
         self.plan.find(node).map(drop)
     }
 
-    /// The next launch claims the memory afresh. The plan still holds all of it, so this frees nothing.
+    /// Call it after a change, so that the next launch registers its uses of memory afresh. The plan still
+    /// holds all that memory, so this frees nothing.
     fn forget_claims(&mut self) {
         (self.edits, self.uses) = (None, OnceLock::new());
     }

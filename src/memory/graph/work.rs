@@ -16,13 +16,27 @@ use bytemuck::Pod;
 use std::{fmt, sync::Arc};
 
 /// What one node of a [`Graph`](super::Graph) does. Work on no elements is [`empty`](Self::empty).
+///
+/// Making one queues nothing and does not wait. [`Graph::add`](super::Graph::add) checks the memory, and most
+/// capabilities, later; see the module's [errors](super#errors).
+///
+/// ```
+/// use cudamem::memory::{device, graph::{Graph, Loan, Work}};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let (mut values, mut graph) = (device::zeros::<u32>(&stream, 4)?, Graph::new(&stream)?);
+/// graph.add(&[], Work::fill(values.slice_mut(..2), 7)?)?;
+/// graph.instantiate()?.replay(&stream, [Loan::write(&mut values)])?;
+/// assert_eq!(stream.to_vec(&values)?, [7, 7, 0, 0]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[must_use = "work does nothing until it is added to a graph"]
 pub struct Work<'a> {
     pub(super) uses: Vec<(Region<'a>, Access)>,
     pub(super) raw: Raw<'a>,
 }
 
-// Nothing changes it but the call that consumes it.
+// Only the call that consumes a `Work` changes it, so a panic cannot leave a half-changed one behind.
 impl std::panic::UnwindSafe for Work<'_> {}
 impl std::panic::RefUnwindSafe for Work<'_> {}
 
@@ -51,7 +65,7 @@ impl<'a> Work<'a> {
         Self::without_memory(Raw::Empty)
     }
 
-    /// A kernel. The graph copies the arguments. A shape that cannot run gives an error that says why.
+    /// A kernel. The graph copies the arguments. A shape that cannot run gives the error of [`Kernel::check`].
     ///
     /// # Safety
     ///
@@ -79,7 +93,9 @@ impl<'a> Work<'a> {
     }
 
     /// A copy of one, two or three dimensions, as [`Stream::copy_3d`](crate::Stream::copy_3d).
-    /// A graph cannot keep a plain slice, so use pinned memory on the host.
+    /// Sides of different sizes give [`LengthMismatch`](crate::ErrorKind::LengthMismatch). A graph cannot keep
+    /// a plain slice, which gives [`InvalidArgument`](crate::ErrorKind::InvalidArgument); use pinned memory on
+    /// the host.
     #[doc(alias = "cuGraphAddMemcpyNode")]
     pub fn copy<T: Pod>(
         to: impl Into<Destination<'a, T>>,
@@ -100,8 +116,9 @@ impl<'a> Work<'a> {
         })
     }
 
-    /// Sets every element to `value`, which must repeat one word of at most 4 bytes. For any
-    /// other, capture [`Stream::fill`](crate::Stream::fill).
+    /// Sets every element to `value`, which must repeat one word of at most 4 bytes. Any other gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument); capture [`Stream::fill`](crate::Stream::fill)
+    /// for that.
     #[doc(alias = "cuGraphAddMemsetNode")]
     pub fn fill<T: Pod, K: Kind>(to: impl Into<ViewMut<'a, T, K>>, value: T) -> Result<Self> {
         let region = to.into().region;
@@ -158,7 +175,8 @@ impl<'a> Work<'a> {
 
     /// Up to 255 writes of flags and waits for them, in order. They add no edges: give a wait an
     /// edge from the node that writes its flag, as the driver may run any two nodes in sequence.
-    /// It needs [`Capabilities::GRAPH_STREAM_OPS`].
+    /// It needs [`Capabilities::GRAPH_STREAM_OPS`]. A longer batch gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     #[doc(alias = "cuGraphAddBatchMemOpNode")]
     pub fn value_batch(batch: &Batch<'a>) -> Result<Self> {
         if batch.is_empty() {
