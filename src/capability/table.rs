@@ -15,7 +15,21 @@ macro_rules! capabilities {
             ///
             /// A call that needs a feature which is not in
             /// [`Device::capabilities`](crate::Device::capabilities) gives
-            /// [`Unsupported`](crate::ErrorKind::Unsupported).
+            /// [`Unsupported`](crate::ErrorKind::Unsupported), with a message that says what is missing. Ask
+            /// beforehand to choose another way, or [`require`](crate::Device::require) a set to fail early.
+            ///
+            /// ```
+            /// use cudamem::memory::{async_ops, device};
+            /// use cudamem::{Capabilities, Driver};
+            ///
+            /// let gpu = Driver::from_env()?.device(0)?;
+            /// let buffer = match gpu.capabilities().contains(Capabilities::MEMORY_POOLS) {
+            ///     true => async_ops::alloc::<f32>(&gpu.stream()?, 256)?,
+            ///     false => device::alloc::<f32>(&gpu, 256)?,
+            /// };
+            /// assert_eq!(buffer.len(), 256);
+            /// # Ok::<(), cudamem::Error>(())
+            /// ```
             #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
             pub struct Capabilities: u128 {
                 $($(#[doc = $doc])* const $flag = 1 << $bit;)*
@@ -161,7 +175,8 @@ capabilities! {
     TENSOR_MAPS = 33, "a tensor map":
         (12, 0) [tensor_map_encode_tiled] [CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED];
     /// Wide im2col maps, packed tensors and swizzles with atoms.
-    // Tensor maps need compute capability 9, which is the only one from there on that the mask rules out.
+    // The mask stands for "at least 10". Tensor maps need 9 or more, and of those only 9 shares no bit with
+    // it.
     WIDE_TENSOR_MAPS = 90, "a wide or packed tensor map, from compute capability 10,":
         (12, 8) [tensor_map_encode_im2col_wide] [CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR & 0xF6];
     /// Choosing the allocation class of a tensor map.

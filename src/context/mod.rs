@@ -23,15 +23,35 @@ use std::{any::Any, fmt};
 
 /// A CUDA context. Clones share it, and so does everything made in it.
 ///
-/// No call needs it to be current, and none leaves the thread's current context changed. Dropping
-/// the last thing that shares it waits for the work queued through it.
+/// Most programs need only a device's [primary context](Device::primary_context), and pass the [`Device`] in
+/// its place. [Create](Device::create_context) another to keep some work and its limits apart from the rest
+/// of the process. No call needs a context to be current, and none leaves the thread's current context
+/// changed.
+///
+/// ```
+/// use cudamem::{Context, Driver};
+///
+/// let driver = Driver::from_env()?;
+/// let context = driver.device(0)?.create_context()?;
+/// let current = context.with_current(|| Context::current_raw(&driver))??;
+/// assert_eq!(current, Some(context.as_raw()));
+/// assert_eq!(Context::current_raw(&driver)?, None);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Waiting
+///
+/// [`synchronize`](Self::synchronize) waits, and [`set_limit`](Self::set_limit) may. Dropping the last thing
+/// that shares the context waits for the work queued through it, as do [`release`](Self::release) and
+/// [`into_raw`](Self::into_raw). No other call here waits for the GPU.
 #[derive(Clone)]
 pub struct Context(Arc<Inner>);
 
 pub(crate) type WeakContext = Weak<Inner>;
 
 pub(crate) struct Inner {
-    /// The stream layer's record of this context. It goes first, while the context is alive.
+    /// The stream layer's record of this context. It is declared first so that it is dropped while the
+    /// driver's context is still alive.
     streams: OnceLock<Box<dyn Any + Send + Sync>>,
     native: Arc<Native>,
     device: Arc<Info>,
@@ -92,7 +112,8 @@ impl Device {
         self.create_context_with(ContextFlags::empty())
     }
 
-    /// As [`create_context`](Self::create_context), with other behaviour.
+    /// As [`create_context`](Self::create_context), with other behaviour. [`ContextFlags`] says which are
+    /// refused.
     pub fn create_context_with(&self, flags: ContextFlags) -> Result<Context> {
         let (driver, flags) = (self.driver(), flags.checked(self.driver())?);
         // SAFETY: the call writes one handle.
@@ -130,7 +151,8 @@ impl Context {
         Self::new(device, raw, Origin::Created)
     }
 
-    /// Uses another library's context without owning it.
+    /// Uses another library's context without owning it. A null handle gives
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument).
     ///
     /// # Safety
     ///
@@ -173,8 +195,8 @@ impl Context {
         self.0.native.handle.0
     }
 
-    /// Gives up ownership: the caller now destroys the context, or releases it if it is primary.
-    /// It fails while anything else shares the context.
+    /// Gives up ownership: the caller now destroys the context, or releases it if it is primary. It gives
+    /// [`InUse`](ErrorKind::InUse) while anything else shares the context.
     pub fn into_raw(self) -> Result<CUcontext, Rejected<Self>> {
         attempt(self, |context| {
             context.make_last()?;
@@ -183,8 +205,9 @@ impl Context {
         })
     }
 
-    /// Releases the context as dropping the last handle would, but reports errors.
-    /// It fails while anything else shares the context, a [`Device`] that has used it included.
+    /// Releases the context as dropping the last handle would, but reports errors. It gives
+    /// [`InUse`](ErrorKind::InUse) while anything else shares the context, a [`Device`] that has used it
+    /// included.
     #[doc(alias = "cuCtxDestroy", alias = "cuDevicePrimaryCtxRelease")]
     pub fn release(self) -> Result<(), Rejected<Self>> {
         attempt(self, |context| {

@@ -81,7 +81,8 @@ impl<H: Copy> Drop for Owned<H> {
     }
 }
 
-/// Holds the destructor apart, so that giving up on it does not start another disposal.
+/// A dropped handle that awaits release. Its `Owned` has no destructor, so dropping this after a failed
+/// release does not try to release it again.
 struct Dropped<H: Copy + 'static>(Owned<H>, Destroy<H>);
 
 impl<H: Copy> Release for Dropped<H> {

@@ -25,6 +25,7 @@ impl Device {
     }
 
     /// Replaces the flags of the primary context, for every library of this process that uses it.
+    /// [`ContextFlags`] says which are refused.
     #[doc(alias = "cuDevicePrimaryCtxSetFlags", alias = "cudaSetDeviceFlags")]
     pub fn set_primary_context_flags(&self, flags: ContextFlags) -> Result<()> {
         let flags = flags.checked(self.driver())?;

@@ -6,6 +6,9 @@ use std::sync::atomic::Ordering::Acquire;
 
 bitflags::bitflags! {
     /// How a [`Context`] behaves. Without one of the first three, the driver chooses how the host waits.
+    ///
+    /// More than one of those three gives [`InvalidArgument`](ErrorKind::InvalidArgument), and a flag that
+    /// the driver is too old for gives [`Unsupported`](ErrorKind::Unsupported).
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     #[doc(alias = "CUctx_flags")]
     pub struct ContextFlags: u32 {
@@ -115,7 +118,7 @@ impl Context {
             .map(|version| Version::from_raw(version as i32))
     }
 
-    /// The present value of `limit`.
+    /// The present value of `limit`. One that the device lacks gives [`Unsupported`](ErrorKind::Unsupported).
     #[doc(alias = "cuCtxGetLimit", alias = "cudaDeviceGetLimit")]
     pub fn limit(&self, limit: Limit) -> Result<usize> {
         // SAFETY: the call writes one size.
@@ -124,7 +127,10 @@ impl Context {
 
     /// Asks for another value of `limit`, which the driver may round or clamp.
     ///
-    /// It **may wait for the whole device**, and so is refused during a capture in the context.
+    /// It **may wait for the whole device**, and so gives [`Capture`](ErrorKind::Capture) during a capture in
+    /// the context. A value that the driver refuses gives [`InvalidArgument`](ErrorKind::InvalidArgument) or
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory), and a limit that the device lacks gives
+    /// [`Unsupported`](ErrorKind::Unsupported).
     #[doc(alias = "cuCtxSetLimit", alias = "cudaDeviceSetLimit")]
     pub fn set_limit(&self, limit: Limit, value: usize) -> Result<()> {
         if self.native().captures.load(Acquire) > 0 {

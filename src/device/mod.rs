@@ -28,6 +28,27 @@ pub(crate) type DeviceCache = HashMap<usize, Weak<Info>>;
 ///
 /// It stands for its primary context wherever a call takes [`AsContext`](crate::AsContext), and
 /// starts that context on the first such use. Asking about the device does not start it.
+///
+/// ```
+/// use cudamem::{Driver, memory::device};
+///
+/// let gpu = Driver::from_env()?.device(0)?;
+/// println!("{} has {} MiB", gpu.name()?, gpu.total_memory()? >> 20);
+/// let buffer = device::alloc::<f32>(&gpu, 1024)?;
+/// assert_eq!(buffer.context(), gpu.primary_context()?);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// A call that starts a context gives [`OutOfMemory`](ErrorKind::OutOfMemory) if the device has no room for
+/// one, and [`NoDevice`](ErrorKind::NoDevice) if the device is unavailable, as when another process has it
+/// exclusively.
+///
+/// # Waiting
+///
+/// No call here waits for the GPU, except [`synchronize`](Self::synchronize) and [`reset`](Self::reset). A
+/// device that has used its primary context shares it, so dropping it is like dropping a [`Context`].
 #[derive(Clone)]
 pub struct Device {
     pub(crate) info: Arc<Info>,
@@ -52,7 +73,7 @@ impl Driver {
         output(|count| unsafe { self.device_get_count(count) }).map(|count| count.max(0) as usize)
     }
 
-    /// The GPU at `ordinal`, counting from 0.
+    /// The GPU at `ordinal`, counting from 0, or [`NoDevice`](ErrorKind::NoDevice).
     #[doc(alias = "cuDeviceGet")]
     pub fn device(&self, ordinal: usize) -> Result<Device> {
         let count = self.device_count()?;
@@ -87,7 +108,7 @@ impl Driver {
             .collect()
     }
 
-    /// The GPU that a `CUdevice` names.
+    /// The GPU that a `CUdevice` names, or [`NoDevice`](ErrorKind::NoDevice).
     pub fn device_from_raw(&self, raw: sys::CUdevice) -> Result<Device> {
         let found = self
             .devices()?
@@ -139,7 +160,7 @@ impl Device {
         output(|bytes| unsafe { self.driver().device_total_mem(bytes, self.as_raw()) })
     }
 
-    /// Reads one property.
+    /// Reads one property. One that the driver does not know gives [`Unsupported`](ErrorKind::Unsupported).
     #[doc(alias = "cuDeviceGetAttribute")]
     pub fn attribute(&self, attribute: Attribute) -> Result<i32> {
         // SAFETY: the call writes one integer, whatever the attribute.

@@ -81,7 +81,8 @@ unsafe fn unregister(driver: &Driver, registration: Registration) -> Result<()> 
     Ok(())
 }
 
-/// Keeps a callback of [`Device::subscribe`] registered until it is dropped.
+/// Keeps a callback of [`Device::subscribe`] registered until it is dropped. Dropping it does not wait for
+/// the GPU.
 #[must_use = "dropping a subscription ends it"]
 pub struct Subscription(Owned<Registration>);
 

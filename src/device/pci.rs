@@ -19,6 +19,9 @@ impl Device {
 impl Driver {
     /// The visible GPU with this [PCI address](Device::pci_bus_id). Either the domain or the
     /// function may be left out.
+    ///
+    /// Text of another form gives [`InvalidArgument`](ErrorKind::InvalidArgument), and an address without a
+    /// visible GPU gives [`NoDevice`](ErrorKind::NoDevice).
     #[doc(alias = "cuDeviceGetByPCIBusId", alias = "cudaDeviceGetByPCIBusId")]
     pub fn device_by_pci_bus_id(&self, id: &str) -> Result<Device> {
         let well_formed = |id: &CString| {

@@ -155,7 +155,8 @@ impl Driver {
     /// Releases what could not be released when it was dropped, such as memory that another library's
     /// graph has let go of. Each synchronization does so too.
     ///
-    /// It may call any allocator, so the caller must hold none of their locks.
+    /// It waits wherever those drops would have. It may call any allocator, so the caller must hold none of
+    /// their locks.
     #[inline]
     pub fn release_deferred(&self) {
         rank::expect_no_lock();

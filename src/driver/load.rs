@@ -16,6 +16,13 @@ const VARIABLE: &str = "CUDAMEM_DRIVER";
 
 impl Driver {
     /// Loads the installed NVIDIA driver, once per process. It never falls back to the simulator.
+    ///
+    /// # Errors
+    ///
+    /// - [`NoDriver`](ErrorKind::NoDriver) if none is installed, and [`NoDevice`](ErrorKind::NoDevice) if it
+    ///   finds no GPU.
+    /// - [`BrokenDriver`](ErrorKind::BrokenDriver) if it is installed but does not start.
+    /// - [`Unsupported`](ErrorKind::Unsupported) if it is older than CUDA 11.0.
     #[doc(alias = "cuInit")]
     pub fn load() -> Result<Self> {
         static LOADED: std::sync::OnceLock<Driver> = std::sync::OnceLock::new();
@@ -33,7 +40,8 @@ impl Driver {
         Ok(LOADED.get_or_init(|| Self(Arc::new(inner))).clone())
     }
 
-    /// Starts a driver on a simulator.
+    /// Starts a driver on a simulator. It needs the feature `sim`, and fails as [`load`](Self::load) would on
+    /// that machine.
     #[cfg(feature = "sim")]
     pub fn simulated(simulator: &crate::sim::Simulator) -> Result<Self> {
         let table = simulator.table();
@@ -59,6 +67,12 @@ impl Driver {
     /// `full`, `jetson`, `vgpu`, a driver version such as `11.8`, or both, as in `full,12.2`.
     /// `CUDAMEM_SIM_FAIL` makes one of its calls fail, and `CUDAMEM_SIM_REPORT` names a file for its
     /// faults and leaks.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`load`](Self::load), and [`InvalidArgument`](ErrorKind::InvalidArgument) for a variable with
+    /// a bad value. Without the feature `sim` there is no fallback, and asking for `sim` gives
+    /// [`Unsupported`](ErrorKind::Unsupported).
     pub fn from_env() -> Result<Self> {
         let choice = std::env::var_os(VARIABLE).unwrap_or_default();
         match choice.to_string_lossy().trim().to_lowercase().as_str() {

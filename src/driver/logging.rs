@@ -34,8 +34,8 @@ macro_rules! log_now {
 pub(crate) use log_now;
 
 impl Driver {
-    /// Has the next synchronization write a line: for code that may hold a lock, or that runs between
-    /// the queueing of work and its stamp.
+    /// Has the next synchronization write a line. It is for code that must not run the logger: code that may
+    /// hold a lock, or that has queued work and not yet recorded which memory the work uses.
     #[cold]
     pub(crate) fn log_later(&self, level: Level, target: &'static str, text: impl fmt::Display) {
         if level <= log::max_level() && !self.process().is_gone() {

@@ -28,6 +28,22 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, atomic::AtomicBool};
 
 /// The CUDA driver or a simulator of it: where every program starts. Clones share it.
+///
+/// A program that you ship uses [`Driver::load`], which never simulates. Tests and examples use
+/// [`Driver::from_env`], which falls back to the simulator on a machine without a GPU. Objects of two drivers
+/// cannot be mixed.
+///
+/// ```
+/// let driver = cudamem::Driver::from_env()?;
+/// assert!(driver.version() >= cudamem::Version::new(11, 0));
+/// assert_eq!(driver.devices()?.len(), driver.device_count()?);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Waiting
+///
+/// No call here waits for the GPU, except [`release_deferred`](Self::release_deferred). Dropping a driver
+/// does not wait, and the installed one stays loaded until the process ends.
 #[derive(Clone)]
 pub struct Driver(Arc<Inner>);
 
@@ -54,13 +70,14 @@ impl Driver {
         !(&*self.0.table as &dyn std::any::Any).is::<crate::sys::Library>()
     }
 
-    /// The simulator behind this driver, if it is one.
+    /// The simulator behind this driver, if it is one. It needs the feature `sim`.
     #[cfg(feature = "sim")]
     pub fn simulator(&self) -> Option<&crate::sim::Simulator> {
         self.0.simulator.as_ref()
     }
 
-    /// Fails in a forked child, once exit has begun, and inside a host function.
+    /// Gives [`Forked`](crate::ErrorKind::Forked) in a forked child, [`Exiting`](crate::ErrorKind::Exiting)
+    /// once exit has begun, and [`InHostFunction`](crate::ErrorKind::InHostFunction) inside a host function.
     ///
     /// It makes no driver call. Code with locks of its own calls it before it takes one.
     #[inline]

@@ -5,7 +5,7 @@ use crate::{Error, ErrorKind, Result};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// Counts forks, below two flags.
+/// Counts forks in its low bits. The top two bits are the flags that follow.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 /// Exit has begun.
 const EXITING: u32 = 1 << 31;
@@ -96,7 +96,7 @@ pub(crate) fn in_host_function() -> bool {
 
 /// Runs user code that the driver calls back: driver calls fail in it, and a panic stops here.
 pub(crate) fn run_callback(callback: impl FnOnce()) {
-    // A store each time would take the cache line from every thread that checks.
+    // Storing only once keeps the cache line shared among the threads that read it at every call.
     if GENERATION.load(Relaxed) & CALLED_BACK == 0 {
         GENERATION.fetch_or(CALLED_BACK, Relaxed);
     }

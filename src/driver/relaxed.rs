@@ -38,7 +38,7 @@ impl Driver {
         })
     }
 
-    /// For fast paths, which make no extra call in a process that is ours alone.
+    /// As [`relaxed`](Self::relaxed), but it makes no driver call unless other code may be capturing.
     #[inline]
     pub(crate) fn relaxed_if_shared(&self) -> Result<Option<Relaxed<'_>>> {
         self.has_foreign_captures()

@@ -1,6 +1,25 @@
 //! The classes of failure.
 
 /// The class of an [`Error`](crate::Error).
+///
+/// Each call names the kinds that are particular to it, or its type or module does under *Errors*. Those of
+/// all work on a stream are listed on [`Stream`](crate::Stream#errors).
+///
+/// # Errors of any call
+///
+/// Any call that uses the driver can give these, so the calls do not repeat them.
+///
+/// | Kind | What to do |
+/// |---|---|
+/// | [`ContextLost`](Self::ContextLost) | Restart the process. The cause is often earlier work, and not the call that reports it |
+/// | [`Forked`](Self::Forked) | Start the child with `exec`, or fork before loading the driver |
+/// | [`Exiting`](Self::Exiting) | Stop using the GPU. What is dropped from then on is left to the system |
+/// | [`InHostFunction`](Self::InHostFunction) | Send the work to another thread |
+/// | [`Other`](Self::Other) | Read the message, and look up the [status](crate::Error::status) if there is one |
+///
+/// A refusal by the driver keeps its own class. So a call that needs a [capability](crate::Capabilities) can
+/// give [`Unsupported`](Self::Unsupported), and one that creates anything can give
+/// [`OutOfMemory`](Self::OutOfMemory).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {

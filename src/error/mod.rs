@@ -16,6 +16,20 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 type Source = Arc<dyn std::error::Error + Send + Sync>;
 
 /// A failure, with its cause and what to do about it. Match on [`kind`](Self::kind).
+///
+/// The message is advice for people, and its words may change. [`ErrorKind`] lists the failures that any call
+/// can have. A drop cannot return an error, so it writes it to the `log` crate; to get the error, call the
+/// owner's `free`, `destroy` or `release` instead.
+///
+/// ```
+/// use cudamem::{Driver, ErrorKind};
+///
+/// let error = Driver::from_env()?.device(1000).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::NoDevice);
+/// let error = error.context("choosing a GPU");
+/// assert!(error.to_string().starts_with("choosing a GPU: there is no device 1000"));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Arc<Details>);

@@ -4,6 +4,20 @@ use super::{Error, Result};
 use std::fmt;
 
 /// An [`Error`] together with the value that the failed call was given. `?` keeps only the error.
+///
+/// A call that consumes an owner returns this, so that you can remove the cause and try again.
+///
+/// ```
+/// use cudamem::{Driver, ErrorKind};
+///
+/// let context = Driver::from_env()?.device(0)?.create_context()?;
+/// let stream = context.stream()?;
+/// let rejected = context.release().unwrap_err();
+/// assert_eq!(rejected.error().kind(), ErrorKind::InUse);
+/// drop(stream);
+/// rejected.into_inner().release()?;
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Rejected<T> {
     value: T,
     error: Error,

@@ -10,6 +10,42 @@ use smallvec::SmallVec;
 use std::{fmt, ops::Range};
 
 /// One parameter of a kernel: a pointer to memory that the launch is ordered with, or a plain value.
+///
+/// Pass one for each parameter, in order. A pointer is 8 bytes, and a value must have exactly its parameter's
+/// size, so write its type out. Making one neither waits nor orders anything; the launch does the ordering.
+///
+/// ```
+/// use cudamem::launch::{Arg, Module, Shape};
+/// # let driver = cudamem::Driver::from_env()?;
+/// # if let Some(simulator) = driver.simulator() {
+/// #     simulator.register_kernel("scale", |launch| {
+/// #         launch.write(launch.arg(0), &[launch.read::<f32>(launch.arg(1), 1)[0] * launch.arg::<f32>(2)]);
+/// #     });
+/// # }
+/// # let stream = driver.device(0)?.stream()?;
+/// # let ptx = ".version 7.0\n.target sm_52\n.address_size 64
+/// # .visible .entry scale(.param .u64 to, .param .u64 from, .param .f32 factor) {
+/// #     .reg .u64 %to, %from;
+/// #     .reg .f32 %value, %factor;
+/// #     ld.param.u64 %to, [to];
+/// #     ld.param.u64 %from, [from];
+/// #     ld.param.f32 %factor, [factor];
+/// #     ld.global.f32 %value, [%from];
+/// #     mul.f32 %value, %value, %factor;
+/// #     st.global.f32 [%to], %value;
+/// #     ret;
+/// # }";
+/// use cudamem::memory::device;
+///
+/// // void scale(float *to, const float *from, float factor) { *to = *from * factor; }
+/// let kernel = Module::from_ptx(&stream, ptx)?.kernel("scale")?;
+/// let (from, mut to) = (device::from_slice(&stream, &[2.0_f32])?, device::alloc::<f32>(&stream, 1)?);
+/// let shape = Shape::new([1; 3], [1; 3]);
+/// // SAFETY: these are the kernel's parameters, and it touches one element of each buffer.
+/// unsafe { stream.launch(&kernel, shape, &[Arg::write(&mut to), Arg::read(&from), Arg::value(1.5_f32)]) }?;
+/// assert_eq!(stream.to_vec(&to)?, [3.0]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Arg<'a> {
     /// The parameter's bytes, in words so that they are aligned.
     pub(crate) words: SmallVec<[u64; 2]>,
@@ -37,7 +73,8 @@ impl<'a> Arg<'a> {
 
     /// A pointer to the start of `view`, of which the kernel reads only the elements in `blocks`.
     ///
-    /// A block that is out of bounds gives an error that names it.
+    /// A block that is out of bounds gives [`OutOfBounds`](crate::ErrorKind::OutOfBounds), and the message
+    /// names it.
     pub fn read_blocks<T: Pod, K: Kind>(
         view: impl Into<View<'a, T, K>>,
         blocks: impl IntoIterator<Item = Range<usize>>,
@@ -50,7 +87,8 @@ impl<'a> Arg<'a> {
     /// A pointer to the start of `view`, of which the kernel reads and writes only the elements in
     /// `blocks`. Work on the other elements is not ordered with it.
     ///
-    /// Blocks that overlap or are out of bounds give an error that names them.
+    /// Blocks that overlap give [`InvalidArgument`](crate::ErrorKind::InvalidArgument), and one that is out
+    /// of bounds gives [`OutOfBounds`](crate::ErrorKind::OutOfBounds). The message names them.
     ///
     /// ```
     /// # use cudamem::{Driver, launch::Arg, memory::device};

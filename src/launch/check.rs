@@ -19,7 +19,9 @@ fn product(sizes: [u32; 3]) -> u128 {
 }
 
 impl Kernel {
-    /// Fails if the device or the kernel cannot run `shape`, and names the limit that it breaks.
+    /// Gives [`InvalidArgument`](ErrorKind::InvalidArgument) if the device or the kernel cannot run `shape`,
+    /// and names the limit that it breaks. A missing capability gives
+    /// [`Unsupported`](ErrorKind::Unsupported).
     ///
     /// A launch that fails gives the same message, so this is only for knowing beforehand.
     pub fn check(&self, shape: Shape) -> Result<()> {

@@ -9,6 +9,9 @@ const LOG_BYTES: usize = 16 << 10;
 
 /// How the driver compiles PTX.
 ///
+/// The call that takes them gives [`InvalidArgument`](ErrorKind::InvalidArgument) for a level above 4, and
+/// for a `target` together with `threads_per_block`.
+///
 /// ```
 /// use cudamem::launch::{CompileOptions, Module};
 ///

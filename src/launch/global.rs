@@ -12,8 +12,18 @@ use std::sync::Arc;
 /// A `__device__`, `__constant__` or `__managed__` variable of a [`Module`] or a
 /// [`Library`](super::Library), as elements of type `T`.
 ///
-/// Any kernel of the module may use it without saying so. Work on it therefore waits for all
-/// earlier launches from the module, and later launches wait for that work.
+/// Any kernel of the module may use it without saying so. Work on it therefore waits for all earlier launches
+/// from the module, and later launches wait for that work. Copies and fills take it as they take a buffer.
+/// Dropping it does not wait, unless that unloads the module.
+///
+/// ```
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let ptx = ".version 7.0\n.target sm_52\n.address_size 64\n.visible .global .align 4 .u32 table[2];";
+/// let mut table = cudamem::launch::Module::from_ptx(&stream, ptx)?.global::<u32>("table")?;
+/// stream.upload(&mut table, &[3, 4])?;
+/// assert_eq!(stream.to_vec(&table)?, [3, 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Global<T: Pod> {
     span: Span<T, OnDevice>,
     _claim: Arc<()>,
@@ -22,9 +32,11 @@ pub struct Global<T: Pod> {
 lends_views!([T: Pod] Global<T>, T, OnDevice, span);
 
 impl Module {
-    /// The variable called `name`, whose size must be a multiple of `T`'s.
+    /// The variable called `name`, or [`NotFound`](ErrorKind::NotFound).
     ///
-    /// A variable has one owner at a time: while another lives, this gives [`InUse`](ErrorKind::InUse).
+    /// A size that is no multiple of `T`'s gives [`LengthMismatch`](ErrorKind::LengthMismatch), and an
+    /// address that does not suit `T` gives [`Misaligned`](ErrorKind::Misaligned). A variable has one owner
+    /// at a time: while another lives, this gives [`InUse`](ErrorKind::InUse).
     #[doc(alias = "cuModuleGetGlobal", alias = "cudaGetSymbolAddress")]
     pub fn global<T: Pod>(&self, name: &str) -> Result<Global<T>> {
         let (mut address, mut bytes) = (0, 0);

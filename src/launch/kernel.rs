@@ -7,6 +7,22 @@ use crate::{Capabilities, Driver, Error, Result};
 use std::ffi::CStr;
 
 /// A function of a [`Module`], which it keeps loaded.
+///
+/// [`Stream::launch`](crate::Stream::launch) runs it. The calls here describe and tune it, and do not wait.
+/// An attribute, value or count that is out of range gives
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
+///
+/// ```
+/// use cudamem::launch::{KernelAttribute, Module, Shape};
+///
+/// let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// let ptx = ".version 7.0\n.target sm_52\n.address_size 64\n.visible .entry idle() { ret; }";
+/// let kernel = Module::from_ptx(&gpu, ptx)?.kernel("idle")?;
+/// assert_eq!(kernel.attribute(KernelAttribute::MAX_THREADS_PER_BLOCK)?, 1024);
+/// let refusal = kernel.check(Shape::new([1; 3], [32, 32, 2])).unwrap_err();
+/// assert!(refusal.to_string().contains("2048 threads"));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub(super) module: Module,
@@ -14,7 +30,7 @@ pub struct Kernel {
 }
 
 impl Module {
-    /// The kernel called `name`.
+    /// The kernel called `name`, or [`NotFound`](crate::ErrorKind::NotFound).
     #[doc(alias = "cuModuleGetFunction")]
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let raw = super::module::find(self.context(), "kernel", name, |driver, name| {
@@ -48,7 +64,8 @@ impl Module {
         Ok(all.into_iter().map(|raw| self.own(raw)).collect())
     }
 
-    /// The kernel with a handle that other code has looked up. One of another module is refused.
+    /// The kernel with a handle that other code has looked up. One of another module gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     ///
     /// # Safety
     ///

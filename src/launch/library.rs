@@ -19,6 +19,10 @@ use std::{fmt, path::Path, ptr::null_mut, sync::Arc};
 /// It is loaded at once into the context that it is made with, so that errors show, and into each other
 /// on first use. It keeps those contexts alive. Its clones, kernels, modules and variables keep it loaded.
 ///
+/// Each load **waits for that device**, and so does dropping the last handle, which unloads it. Its calls
+/// give the [errors of `launch`](crate::launch#errors), and those that find a variable also give those of
+/// [`Module::global`].
+///
 /// ```
 /// use cudamem::launch::{CompileOptions, Library};
 ///
@@ -307,7 +311,9 @@ impl fmt::Debug for Library {
     }
 }
 
-/// A kernel of a [`Library`], in no particular context.
+/// A kernel of a [`Library`], in no particular context. Its calls give the [errors of
+/// `launch`](crate::launch#errors). Only [`in_context`](Self::in_context) may wait, as it may load the
+/// library there.
 #[derive(Clone, Debug)]
 #[doc(alias = "CUkernel")]
 pub struct LibraryKernel {

@@ -45,6 +45,10 @@ impl<'a> LinkInput<'a> {
 
 /// Compiles and links `inputs` for the context's device. An error holds the log.
 ///
+/// Code that does not compile or link gives [`InvalidModule`](ErrorKind::InvalidModule), a file that cannot
+/// be read gives [`Io`](ErrorKind::Io), and an empty list gives
+/// [`InvalidArgument`](ErrorKind::InvalidArgument). It does not wait for the GPU.
+///
 /// ```
 /// use cudamem::launch::{CompileOptions, LinkInput, link};
 ///
@@ -53,7 +57,8 @@ impl<'a> LinkInput<'a> {
 /// let caller = format!("{head}.extern .func help();\n.visible .entry main() {{ call help; ret; }}");
 /// let helper = format!("{head}.visible .func help() {{ ret; }}");
 /// let inputs = [LinkInput::ptx("caller", &caller), LinkInput::ptx("helper", &helper)];
-/// let kernel = link(&gpu, &inputs, &CompileOptions::new())?.load(&gpu)?.kernel("main")?;
+/// let module = link(&gpu, &inputs, &CompileOptions::new())?.load(&gpu)?;
+/// assert!(module.kernel("main").is_ok());
 /// # Ok::<(), cudamem::Error>(())
 /// ```
 #[doc(
@@ -181,7 +186,8 @@ pub struct Cubin {
 }
 
 impl Cubin {
-    /// Loads it into `context`.
+    /// Loads it into `context`, which **waits for the whole device**. Another kind of device gives
+    /// [`InvalidModule`](ErrorKind::InvalidModule).
     pub fn load(&self, context: &impl AsContext) -> Result<Module> {
         // SAFETY: the image is as the linker wrote it.
         unsafe { Module::from_cubin(context, &self.image) }

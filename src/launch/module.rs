@@ -14,7 +14,20 @@ use std::{collections::BTreeMap, ffi::CString, fmt, path::Path, sync::Arc};
 
 /// Kernels and globals, loaded into one context. Clones, kernels and globals keep it loaded.
 ///
-/// Loading and unloading both **wait for the whole device**.
+/// Loading and unloading both **wait for the whole device**, and dropping the last handle unloads it. Loading
+/// and looking up give the [errors of `launch`](crate::launch#errors), which also shows a launch. For code
+/// that several contexts use, choose a [`Library`](super::Library).
+///
+/// ```
+/// use cudamem::{Driver, ErrorKind, launch::Module};
+///
+/// let gpu = Driver::from_env()?.device(0)?;
+/// let ptx = ".version 7.0\n.target sm_52\n.address_size 64\n.visible .entry idle() { ret; }";
+/// let module = Module::from_ptx(&gpu, ptx)?;
+/// assert!(module.kernel("idle").is_ok());
+/// assert_eq!(module.kernel("busy").unwrap_err().kind(), ErrorKind::NotFound);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Module {
     /// Stands for the code and all the globals, with addresses as offsets. Each launch counts as
@@ -163,8 +176,10 @@ impl Module {
         self.raw.get()
     }
 
-    /// Gives up ownership: the caller unloads the module, and keeps its context alive until then.
-    /// It fails while a clone, kernel or global shares it.
+    /// Gives up ownership: the caller unloads the module, and keeps its context alive until then. It gives
+    /// [`InUse`](ErrorKind::InUse) while a clone, kernel or global shares it. The module of a
+    /// [`Library`](super::Library) cannot be given up, and gives that or
+    /// [`Unsupported`](ErrorKind::Unsupported).
     pub fn into_raw(self) -> Result<CUmodule, Rejected<Self>> {
         attempt(self, |module| {
             let loaded = module.memory.backing_mut::<Loaded>()?;
@@ -176,8 +191,8 @@ impl Module {
         })
     }
 
-    /// Unloads the module as dropping the last handle would, but reports errors.
-    /// It fails while a clone, kernel or global shares it.
+    /// Unloads the module as dropping the last handle would, but reports errors. It gives
+    /// [`InUse`](ErrorKind::InUse) while a clone, kernel or global shares it.
     #[doc(alias = "cuModuleUnload")]
     pub fn unload(self) -> Result<(), Rejected<Self>> {
         // SAFETY: the module is dropped on success.

@@ -10,7 +10,11 @@ use std::ptr::null_mut;
 impl Stream {
     /// Queues a kernel, ordered with all other use of the memory in `args`, and returns at once.
     ///
-    /// A shape beyond the limits of the device or the kernel gives an error that names the limit.
+    /// A shape beyond the limits of the device or the kernel gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument), and names the limit. A kernel of another
+    /// context gives that kind too. A shape that needs a missing capability gives
+    /// [`Unsupported`](crate::ErrorKind::Unsupported). The arguments can give the errors of [queued
+    /// work](Self#errors). [`launch`](crate::launch) has an example.
     ///
     /// # Safety
     ///

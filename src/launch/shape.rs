@@ -5,6 +5,13 @@ use crate::sys::{self, CUlaunchAttribute, CUlaunchAttributeValue};
 use crate::{Capabilities, Error, Result};
 
 /// The grid of blocks, the block of threads, and the dynamic shared memory of a launch.
+///
+/// It is checked at the launch, or by [`Kernel::check`](super::Kernel::check).
+///
+/// ```
+/// let shape = cudamem::launch::Shape::linear(1000).with_shared_memory(4096);
+/// assert_eq!((shape.grid(), shape.block()), ([4, 1, 1], [256, 1, 1]));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Shape {

@@ -78,7 +78,8 @@ impl AccessWindow {
     }
 
     /// Applies the window to this fraction of its bytes, which keeps a view that is larger than the cache
-    /// from evicting itself. The rest of a persisting window is streamed.
+    /// from evicting itself. The rest of a persisting window is streamed. A fraction outside 0 to 1 gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     pub fn with_hit_ratio(mut self, fraction: f32) -> Result<Self> {
         if !(0.0..=1.0).contains(&fraction) {
             return Err(Error::invalid(format_args!(
@@ -132,8 +133,10 @@ impl AccessWindow {
 }
 
 impl Stream {
-    /// Gives later kernels on this stream a window, or none. A capture has a stream of its own, which
-    /// starts without. It needs [`Capabilities::PERSISTING_L2_CACHE`].
+    /// Gives later kernels on this stream a window, or none. A capture has a stream of its own, which starts
+    /// without. It needs [`Capabilities::PERSISTING_L2_CACHE`]. A window larger than
+    /// [`Attribute::MAX_ACCESS_POLICY_WINDOW_SIZE`] gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     pub fn set_access_window(&self, window: Option<AccessWindow>) -> Result<()> {
         self.context().require(Capabilities::PERSISTING_L2_CACHE)?;
         window.map_or(Ok(()), |window| window.check(&self.device()))?;

@@ -54,8 +54,8 @@ impl Stream {
         self.set_attribute(sys::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY, &value)
     }
 
-    /// Takes over the wait policy and the [access window](Self::set_access_window) of `other`, a
-    /// stream of the same context.
+    /// Takes over the wait policy and the [access window](Self::set_access_window) of `other`, a stream of
+    /// the same context. One of another context gives [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     #[doc(alias = "cuStreamCopyAttributes", alias = "cudaStreamCopyAttributes")]
     pub fn copy_attributes_from(&self, other: &Stream) -> Result<()> {
         if other.context() != self.context() {

@@ -51,8 +51,8 @@ impl Context {
 
     /// Blocks until all work in the context is complete, other libraries' too.
     ///
-    /// It fails during a [`Stream::capture`] in the context. The driver ends another library's
-    /// capture with an error.
+    /// It gives [`Capture`](crate::ErrorKind::Capture) during a [`Stream::capture`] in the context. The
+    /// driver ends another library's capture with an error.
     #[doc(alias = "cuCtxSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         self.driver().check_usable()?;
@@ -101,7 +101,8 @@ impl Device {
 }
 
 impl Stream {
-    /// Takes over a stream, to destroy it on drop. The default streams' handles are refused.
+    /// Takes over a stream, to destroy it on drop. The handle of a default stream gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     ///
     /// # Safety
     ///

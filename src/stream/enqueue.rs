@@ -1,4 +1,5 @@
-//! The one door through which work that touches memory is queued: wait, queue, stamp.
+//! All work that touches memory is queued here, in three steps: the stream waits for conflicting work, the
+//! work is queued, and the memory is stamped with its fence. `track/mod.rs` explains the model.
 
 use super::capture::CapturedWork;
 use crate::driver::Declaration;
@@ -9,6 +10,26 @@ use smallvec::SmallVec;
 use std::{cell::Cell, fmt};
 
 /// Hands out device pointers for work that is being queued; see [`Stream::enqueue`].
+///
+/// Use it to pass buffers to cuBLAS or any other library that takes pointers and a stream. Its calls do not
+/// block the host, and give the errors of [queued work](Stream#errors).
+///
+/// ```
+/// use cudamem::{Driver, memory::device};
+///
+/// let gpu = Driver::from_env()?.device(0)?;
+/// let (first, second) = (gpu.stream()?, gpu.stream()?);
+/// let mut input = device::alloc::<f32>(&gpu, 256)?;
+/// first.fill(&mut input, 1.0)?;
+/// second.enqueue(|q| {
+///     let pointer = q.read(&input)?; // `second` now waits for the fill
+///     // Here a library gets `pointer` and `q.stream().as_raw()`.
+///     assert_eq!(pointer as u64, input.as_raw());
+///     Ok(())
+/// })?;
+/// assert!(input.pending()?.ready_on(&second));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Enqueue<'a> {
     stream: &'a Stream,
     uses: SmallVec<[(Region<'a>, Access); 4]>,
@@ -50,6 +71,8 @@ impl Stream {
     /// which make the stream wait for conflicting work, and then queues its work on
     /// [`Enqueue::stream`]. Afterwards, also on an error or a panic, the memory is marked as in use
     /// by everything queued so far. The stream's context is current meanwhile.
+    ///
+    /// It returns what `work` returns, or an error of [queued work](Self#errors). The host does not wait.
     ///
     /// ```
     /// # use cudamem::{Driver, memory::async_ops};
@@ -97,8 +120,8 @@ impl Stream {
         )
     }
 
-    /// What [`submit`](Self::submit) comes to for one driver call that writes plain device memory,
-    /// which only this stream has used. `call` gets the address. None if anything is less simple.
+    /// A fast form of [`submit`](Self::submit), for one driver call that writes plain device memory which
+    /// only this stream has used. `call` gets the address. None if the general form is needed.
     #[inline(always)]
     pub(crate) fn submit_lone_write(
         &self,
@@ -245,7 +268,8 @@ impl<'a> Enqueue<'a> {
             return Ok(false);
         }
         region.memory.enter(self.stream, region.range(), access)?;
-        // The end of a borrow cannot be put off, and a stream in capture takes no late event.
+        // The end of a borrow must wait for this work, and by then other code may be capturing the stream,
+        // which could then take no event. So the event is recorded now.
         self.eager |= region.memory.extent().flags.contains(MemoryFlags::SCOPED)
             && self.stream.context.driver().has_foreign_captures();
         Ok(true)

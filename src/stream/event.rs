@@ -20,7 +20,28 @@ bitflags::bitflags! {
     }
 }
 
-/// A driver event. To order work within this crate, a [`Fence`](crate::Fence) is cheaper.
+/// A driver event: for timing, and for ordering with other libraries and processes.
+///
+/// To order work within this crate, a [`Fence`](crate::Fence) is cheaper.
+///
+/// ```
+/// use cudamem::{Driver, Event, memory::device};
+///
+/// let stream = Driver::from_env()?.device(0)?.stream()?;
+/// let mut buffer = device::alloc::<u8>(&stream, 1 << 20)?;
+/// let (start, end) = (Event::new(&stream)?, Event::new(&stream)?);
+/// start.record(&stream)?;
+/// stream.fill(&mut buffer, 0)?;
+/// end.record(&stream)?;
+/// println!("the fill took {:?}", end.elapsed_since(&start)?);
+/// assert!(end.is_done()?);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Waiting
+///
+/// Only [`synchronize`](Self::synchronize) and [`elapsed_since`](Self::elapsed_since) wait. Dropping an event
+/// does not.
 pub struct Event(Owned<CUevent>);
 
 impl Event {
@@ -40,7 +61,10 @@ impl Event {
         Ok(unsafe { Self::from_raw(context, raw) })
     }
 
-    /// Makes the event stand for everything queued on `stream` so far. Both need the same context.
+    /// Makes the event stand for everything queued on `stream` so far.
+    ///
+    /// A stream of another context gives [`InvalidArgument`](ErrorKind::InvalidArgument). It also fails where
+    /// [`Stream::check_usable`] does, so a capture cannot record an event.
     #[doc(alias = "cuEventRecord")]
     pub fn record(&self, stream: &Stream) -> Result<()> {
         if stream.context() != self.context() {
@@ -72,6 +96,9 @@ impl Event {
     }
 
     /// The GPU time from `start` to this event, or zero if `start` came later. It waits for both.
+    ///
+    /// It gives [`InvalidArgument`](ErrorKind::InvalidArgument) unless both are of one context, keep time and
+    /// have been recorded.
     #[doc(alias = "cuEventElapsedTime")]
     pub fn elapsed_since(&self, start: &Event) -> Result<Duration> {
         if start.context() != self.context() {
@@ -128,6 +155,9 @@ impl Event {
 
 impl Stream {
     /// Makes later work on this stream wait for what `event` has recorded. The host does not wait.
+    ///
+    /// An event of another driver gives [`Unreachable`](ErrorKind::Unreachable), and a stream in a capture
+    /// gives [`Capture`](ErrorKind::Capture).
     #[doc(alias = "cuStreamWaitEvent")]
     pub fn wait_event(&self, event: &Event) -> Result<()> {
         self.check_same_driver(event.context(), "event")?;

@@ -11,6 +11,8 @@ impl Stream {
     /// Inside it, calls of this crate fail with [`InHostFunction`](crate::ErrorKind::InHostFunction),
     /// and what it drops is released by the next synchronization. A panic is caught and logged.
     /// If the context is lost first, `function` is neither run nor dropped.
+    ///
+    /// The call itself does not wait. In a capture it gives [`Capture`](crate::ErrorKind::Capture).
     #[doc(alias = "cuLaunchHostFunc")]
     pub fn host_function(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
         // The function may block, so earlier work gets an event that does not come after it.

@@ -26,6 +26,31 @@ const NONE_YET: u64 = u64::MAX - 1;
 /// - Drivers before 12.5 have no such event, so the host waits for the context instead.
 /// - Drivers before 12.0 cannot tell a new stream from an old one, so every
 ///   [`lend`](Self::lend) of a created stream waits like that.
+///
+/// ```
+/// use cudamem::{Driver, LentStream, memory::device};
+///
+/// let gpu = Driver::from_env()?.device(0)?;
+/// let mut values = device::alloc::<u8>(&gpu, 3)?;
+/// let theirs = gpu.stream()?; // stands for a caller's stream
+/// // SAFETY: the stream is alive.
+/// let lent = unsafe { LentStream::new(gpu.primary_context()?, theirs.as_raw()) }?;
+/// // SAFETY: the stream stays alive, and outside any capture, for this statement.
+/// unsafe { lent.lend() }?.fill(&mut values, 1)?;
+/// drop(theirs);
+/// assert_eq!(gpu.stream()?.to_vec(&values)?, [1; 3]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`new`](Self::new) and [`lend`](Self::lend) give [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if
+/// the handle names a stream of another context. What is refused during a capture gives
+/// [`Capture`](crate::ErrorKind::Capture).
+///
+/// # Waiting
+///
+/// Apart from the waits on older drivers above, nothing here waits, and neither does dropping it.
 #[derive(Debug)]
 pub struct LentStream {
     /// What is lent in place of `stream` while the handle is in a capture.

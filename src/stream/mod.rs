@@ -39,9 +39,63 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A queue of GPU work, which runs in order.
 ///
-/// Work on different streams is ordered only where it touches the same bytes and one side writes
-/// them; the crate inserts those waits itself. Any thread may queue work through a `&Stream`.
-/// Dropping a stream does not wait for its work.
+/// Work on different streams is ordered only where it touches the same bytes and one side writes them; the
+/// crate inserts those waits itself. Any thread may queue work through a `&Stream`.
+///
+/// ```
+/// use cudamem::{Driver, memory::device};
+///
+/// let gpu = Driver::from_env()?.device(0)?;
+/// let (writer, reader) = (gpu.stream()?, gpu.stream()?);
+/// let mut values = device::alloc::<u32>(&gpu, 4)?;
+/// writer.fill(&mut values, 7)?;
+/// assert_eq!(reader.to_vec(&values)?, [7; 4]); // `reader` waits for the fill
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Kinds of stream
+///
+/// Each of these is a `Stream`, dereferences to one or lends one, so every call takes them all.
+///
+/// | Kind | Get it from | Use it |
+/// |---|---|---|
+/// | Owned, non-blocking | [`Device::stream`], [`Context::stream`] | Unless you have a reason for another |
+/// | Owned, blocking | [`Context::blocking_stream`] | Beside code that relies on taking turns with the legacy stream |
+/// | Legacy | [`Context::legacy_stream`] | To follow the calls that take no stream, and libraries that use stream 0 |
+/// | Per-thread | [`Context::per_thread_stream`] | Beside code that uses each thread's default stream. It works on one thread only |
+/// | Borrowed | [`BorrowedStream::from_raw`] | For another library's stream, which outlives your use of it |
+/// | Lent | [`LentStream::new`], then [`lend`](LentStream::lend) | For a handle that its owner may destroy between your calls |
+/// | A capture | [`begin_capture`](Self::begin_capture), [`capture`](Self::capture) | To record work as a graph, without running it |
+/// | A fork | [`fork`](Self::fork) | For a branch of work beside this stream's, in a capture or outside one |
+/// | Shared with cudarc | `interop::cudarc::SharedStream`, with the feature `cudarc` | To queue the work of both crates in one order |
+///
+/// # Errors
+///
+/// Every call that queues work can give these, beside the [errors of any
+/// call](crate::ErrorKind#errors-of-any-call):
+///
+/// | Kind | When |
+/// |---|---|
+/// | [`WrongThread`](crate::ErrorKind::WrongThread) | The stream is another thread's per-thread stream |
+/// | [`Capture`](crate::ErrorKind::Capture) | The stream is in a capture, and the call [cannot be recorded](crate::memory::graph::Capture). Or a capture that is still under way has allocated the memory, or has recorded a write to what the call reads. The legacy stream also gives it while a blocking stream is captured |
+/// | [`Suspended`](crate::ErrorKind::Suspended) | The memory's owner or allocator is suspended |
+/// | [`Discarded`](crate::ErrorKind::Discarded) | The work reads managed memory that was discarded, and has not been written since |
+/// | [`Unreachable`](crate::ErrorKind::Unreachable) | The stream's context has no access to the memory, or would write what it may only read. Or the memory is of another [`Driver`], or exists only inside a graph |
+/// | [`InUse`](crate::ErrorKind::InUse) | The device lacks concurrent managed access, and the host may still hold a slice of the [managed](crate::memory::managed) memory |
+/// | [`InvalidArgument`](crate::ErrorKind::InvalidArgument) | A capture would have to keep memory that is only borrowed for a scope |
+///
+/// [`synchronize`](Self::synchronize), [`is_done`](Self::is_done), [`record`](Self::record) and
+/// [`destroy`](Self::destroy) use no memory, so they give only the first two. A fault of the work itself
+/// comes later, as [`ContextLost`](crate::ErrorKind::ContextLost) from some other call.
+///
+/// # Waiting
+///
+/// Queueing work does not block the host: the waits between streams happen on the GPU.
+/// [`synchronize`](Self::synchronize) blocks, and so may a copy to or from a plain slice, as each says. The
+/// driver itself holds up a caller whose stream has very much work queued, and a [`LentStream`] has waits of
+/// its own on older drivers.
+///
+/// Dropping a stream does not wait for its work, unless it is the last thing that shares its [`Context`].
 pub struct Stream {
     context: Context,
     state: StreamState,
@@ -126,8 +180,10 @@ impl Stream {
 
     /// Makes later work on this stream wait for `fence`. The host does not wait.
     ///
-    /// In a capture, a fence of one of its other streams becomes an edge of the graph. Each launch waits
-    /// for any other fence, unless the capture is another library's, which refuses that.
+    /// In a capture, a fence of one of its other streams becomes an edge of the graph. Each launch waits for
+    /// any other fence, unless the capture is another library's, which gives
+    /// [`Capture`](crate::ErrorKind::Capture). A fence of another driver gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     #[inline]
     pub fn wait(&self, fence: Fence) -> Result<()> {
         self.context.driver().check_usable()?;
@@ -161,8 +217,9 @@ impl Stream {
         Ok(done)
     }
 
-    /// Fails unless work queued now would simply run: during a capture, on the wrong thread for a
-    /// per-thread stream, and where [`Driver::check_usable`] fails. Allocators call it first.
+    /// Fails unless work queued now would simply run: with [`Capture`](crate::ErrorKind::Capture) during a
+    /// capture, with [`WrongThread`](crate::ErrorKind::WrongThread) for another thread's per-thread stream,
+    /// and where [`Driver::check_usable`] fails. Allocators call it first.
     ///
     /// It makes no driver call, unless [`Driver::expect_foreign_captures`] is in effect.
     #[inline]
@@ -213,7 +270,8 @@ impl Stream {
         self.state.timeline.fence()
     }
 
-    /// A lazy fence is as correct as a recorded one, so a failure to record is not an error.
+    /// A fence with its event recorded now. If that fails, a fence whose event is recorded on demand is just
+    /// as correct, so the failure is not an error.
     pub(crate) fn eager_fence(&self) -> Fence {
         crate::driver::retry(|| self.record()).unwrap_or_else(|_| self.lazy_fence())
     }

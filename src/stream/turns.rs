@@ -1,7 +1,7 @@
 //! Keeps apart the calls that the driver does not guard against each other on one stream.
 //!
-//! It forgets a wait that is added to a stream while another thread launches a graph there or, on the
-//! legacy stream, queues work that is done on the host. So these calls take turns:
+//! The driver can forget a wait that is added to a stream while another thread launches a graph there or, on
+//! the legacy stream, queues work that is done on the host. So these calls take turns:
 //!
 //! - those that add a wait, among them allocation, which may reuse a busy block;
 //! - graph launches, host functions, prefetches, and the legacy stream's copies within the host;

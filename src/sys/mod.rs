@@ -1,4 +1,19 @@
 //! The driver's handle types, for passing objects to and from other CUDA libraries.
+//!
+//! You need them only where a handle leaves or enters this crate. On an owner, `as_raw` lends the handle,
+//! `into_raw` gives it up, and the `unsafe` `from_raw` takes one over. The driver's functions are not
+//! exported. To pass memory along with a stream, see [`interop`](crate::interop).
+//!
+//! ```
+//! use cudamem::{Driver, Event, sys};
+//!
+//! let gpu = Driver::from_env()?.device(0)?;
+//! let raw: sys::CUevent = Event::new(&gpu)?.into_raw();
+//! // SAFETY: the event is of this context, and has no other owner.
+//! let event = unsafe { Event::from_raw(gpu.primary_context()?, raw) };
+//! assert_eq!(event.as_raw(), raw);
+//! # Ok::<(), cudamem::Error>(())
+//! ```
 
 #[allow(
     dead_code,

@@ -21,7 +21,7 @@ pub struct Capturing<'a> {
     pub(super) stream: &'a Stream,
     pub(super) recording: Arc<Recording>,
     pool: OnceCell<GraphPool>,
-    /// The mode is this thread's.
+    /// The relaxed capture mode belongs to this thread, so the marker keeps the value from leaving it.
     _guards: (UnderWay, Relaxed<'a>, PhantomData<*const ()>),
 }
 

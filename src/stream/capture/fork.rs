@@ -5,6 +5,9 @@ use std::{marker::PhantomData, ops::Deref};
 
 /// A stream whose work runs beside that of the one that it was [forked](Stream::fork) from.
 ///
+/// Forking and joining give the errors of [queued work](Stream#errors). Neither blocks the host, nor does
+/// dropping a fork.
+///
 /// ```
 /// use cudamem::{Driver, Result, Stream, memory::{Buffer, device}};
 ///
@@ -18,6 +21,7 @@ use std::{marker::PhantomData, ops::Deref};
 /// let stream = Driver::from_env()?.device(0)?.stream()?;
 /// let (mut left, mut right) = (device::alloc(&stream, 64)?, device::alloc(&stream, 64)?);
 /// step(&stream, &mut left, &mut right)?;
+/// assert_eq!(stream.to_vec(&left)?, [1; 64]);
 /// let graph = stream.capture(|stream| step(stream, &mut left, &mut right))?;
 /// # Ok::<(), cudamem::Error>(())
 /// ```
@@ -28,8 +32,9 @@ pub struct Fork<'a>(Stream, PhantomData<&'a Stream>);
 impl Stream {
     /// Creates a stream that starts after the work queued here so far. In a capture, it is part of that.
     ///
-    /// As ever, work on the same bytes is ordered between the two. A capture fails at its end if it does
-    /// not follow all the work of its forks, so [`join`](Self::join) each.
+    /// Work on the same bytes is ordered between the two, as between any streams. A capture gives
+    /// [`Capture`](crate::ErrorKind::Capture) at its end if it does not follow all the work of its forks, so
+    /// [`join`](Self::join) each.
     pub fn fork(&self) -> Result<Fork<'_>> {
         let recording = self.recording()?;
         let Some(recording) = recording else {

@@ -79,7 +79,8 @@ pub(super) fn is_under_way_in(context: &Native) -> bool {
     context.captures.load(SeqCst) != 0
 }
 
-/// Comes before an event of the whole context. The driver tells only of blocking streams' captures.
+/// Fails if a capture is known to be under way, since recording an event of the whole context would break it.
+/// Asking about the legacy stream reveals other code's captures, but only those of blocking streams.
 pub(super) fn check_none_in(context: &Native) -> Result<()> {
     if is_under_way_in(context) {
         return Err(Error::new(

@@ -21,6 +21,9 @@ type Listener = Arc<dyn Fn(&PoolEvent) + Send + Sync>;
 /// with the temporaries of *earlier* graphs of the pool, so use its contents before you launch one of
 /// those. Work on it is ordered with all of them.
 ///
+/// No call here waits for the GPU. A capture on a stream of another context gives
+/// [`InvalidArgument`](ErrorKind::InvalidArgument).
+///
 /// ```
 /// use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
 /// use cudamem::memory::graph::GraphPool;

@@ -38,7 +38,8 @@ impl Recording {
     /// Locks the state at a moment when no other thread is adding to the graph.
     fn lock_alone(&self) -> MutexGuard<'_, State> {
         let (this, mut state) = (thread::current().id(), self.lock());
-        // Two threads that both came here would wait for each other.
+        // This thread leaves the list while it waits. Otherwise two threads that both came here would wait
+        // for each other.
         let own = state.working.extract_if(.., |it| *it == this).count();
         while !state.working.is_empty() {
             drop(state);

@@ -8,7 +8,8 @@ use super::{ContextStreams, Fence, Mode, RawStream, StreamState};
 use crate::{Context, Error, ErrorKind, Result, StreamId};
 use std::collections::VecDeque;
 
-/// An edge from work that lies further back starts at the oldest of these, which is as correct.
+/// How many events each branch keeps. An edge from older work starts at the oldest event that is left, which
+/// orders more than it must but is still correct.
 const MOST_MARKS: usize = 64;
 
 /// The captured work of one branch, up to a fence.
@@ -125,7 +126,8 @@ impl Branches {
         own.resize(self.all.len(), 0);
         for (other, seen) in own.iter_mut().enumerate() {
             *seen = (*seen).max(self.all[branch].clock.get(other).copied().unwrap_or(0));
-            // Allocators ask the timeline. That of a foreign stream speaks of its eager work too.
+            // Allocators learn from the timeline what a stream has waited for. In another library's capture
+            // the timeline also covers work outside the graph, which this edge does not order.
             if self.foreign.is_none() && other != branch && *seen != 0 {
                 let (timeline, epoch) = (self.all[other].first.timeline, *seen);
                 (self.all[branch].first.timeline).note_wait(Fence { timeline, epoch });

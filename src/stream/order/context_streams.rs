@@ -11,7 +11,8 @@ use crate::{Context, Driver, ErrorKind, Result, StreamId};
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-/// A question about a lent stream may break a capture, so it waits until more than this many have ended.
+/// Asking whether a lent stream's work is over may break a capture, so it is put off until more than this
+/// many ended streams are waiting to be recycled.
 const FEW_ENDED: usize = 256;
 
 /// A stream with its timeline, without ownership of either.
@@ -123,7 +124,8 @@ impl ContextStreams {
         self.events.take()
     }
 
-    /// Checks the few streams that were checked longest ago, which outpaces the ending of streams.
+    /// Recycles the timelines of ended streams whose work is over. Each new stream checks a few, oldest
+    /// first, so they are checked faster than streams can end.
     fn recycle_finished(&self) {
         let lists = lock(&self.lists);
         let (oldest, are_many) = (

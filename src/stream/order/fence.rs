@@ -6,8 +6,34 @@ use std::fmt;
 
 /// Everything that had been queued on one stream when the fence was taken.
 ///
-/// Taking one with [`Stream::fence`](crate::Stream::fence) makes no driver call. It stays valid
-/// after its stream is dropped, and can be awaited under any executor.
+/// Taking one with [`Stream::fence`](crate::Stream::fence) makes no driver call. It stays valid after its
+/// stream is dropped, and can be awaited under any executor. Work on buffers is ordered without one: use a
+/// fence to learn when work is over, or to order what the crate cannot see.
+///
+/// ```
+/// use cudamem::{Driver, memory::device};
+///
+/// let stream = Driver::from_env()?.device(0)?.stream()?;
+/// let mut buffer = device::alloc::<u8>(&stream, 1 << 20)?;
+/// stream.fill(&mut buffer, 1)?;
+/// let filled = stream.fence();
+/// drop(stream);
+/// filled.wait()?;
+/// assert!(filled.has_passed());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`is_done`](Self::is_done), [`wait`](Self::wait) and awaiting may have to record an event on the fence's
+/// stream. They give [`Capture`](crate::ErrorKind::Capture) while that stream is in a capture, or is
+/// [lent](crate::LentStream) and its context has one. Awaiting gives [`Io`](crate::ErrorKind::Io) if the
+/// thread that watches fences cannot start.
+///
+/// # Waiting
+///
+/// Only [`wait`](Self::wait) blocks. Before CUDA 12.5, so does asking the driver about the fence of a lent
+/// stream.
 #[derive(Clone, Copy)]
 pub struct Fence {
     pub(super) timeline: &'static Timeline,

@@ -90,7 +90,8 @@ impl Future for PendingFuture {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<()>> {
         if !std::mem::replace(&mut self.has_begun, true) && self.fences.len() > 1 {
-            // An event that is recorded only when its fence's turn comes would cover later work too.
+            // Asking records an event for each fence now. If that were left until the fence is awaited, the
+            // event would also cover work queued in the meantime.
             (self.fences).retain(|future| !future.fence.is_done().unwrap_or(false));
         }
         while let Some(last) = self.fences.last_mut() {

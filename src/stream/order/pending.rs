@@ -13,6 +13,22 @@ const FEW: usize = 8;
 ///
 /// An allocator gets one with each freed block. With one fence it allocates nothing. Like a
 /// fence, it can be awaited.
+///
+/// ```
+/// use cudamem::{Driver, Pending};
+///
+/// let gpu = Driver::from_env()?.device(0)?;
+/// let (first, second, third) = (gpu.stream()?, gpu.stream()?, gpu.stream()?);
+/// let pending = Pending::from_iter([first.fence(), second.fence()]);
+/// pending.order_before(&third)?;
+/// assert!(pending.ready_on(&third));
+/// pending.wait()?;
+/// assert!(pending.has_passed());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// Its calls [fail](Fence#errors) and [wait](Fence#waiting) as those of a fence do, and
+/// [`order_before`](Self::order_before) fails as [`Stream::wait`] does. Dropping it does not wait.
 #[derive(Clone)]
 pub struct Pending(Fences);
 

@@ -18,7 +18,7 @@ pub(crate) enum Mode {
     Capturing,
     /// The handle may be used only through a `&Stream`; between those it may name nothing.
     Lent,
-    /// Such a handle, for a caller that found it in a capture. No timeline has this mode.
+    /// A lent handle whose stream was in a capture when it was lent. No timeline has this mode.
     LentInCapture,
 }
 
@@ -116,7 +116,8 @@ impl RawStream {
         }
     }
 
-    /// Whether this is a created stream, which is not capturing, in a process that is ours alone.
+    /// Whether this is a created stream that cannot be in a capture: this crate is not capturing it, and no
+    /// other code is expected to.
     #[inline(always)]
     pub(crate) fn is_plain(&self, driver: &Driver) -> bool {
         self.mode == Mode::Explicit && !driver.has_foreign_captures()
@@ -139,7 +140,7 @@ impl RawStream {
         native.driver.check_usable()?;
         match self.mode {
             _ if self.is_plain(&native.driver) => Ok(()),
-            // It is checked when it is lent.
+            // `LentStream::lend` has already asked whether the stream is in a capture.
             Mode::Lent => Ok(()),
             _ => self.check_unusual(native),
         }

@@ -1,6 +1,7 @@
 //! The epochs of one stream, and the events that close them.
 //!
-//! Work is queued first and then stamped with the open epoch. Recording increments the epoch
+//! An *epoch* is the work that a stream gets between two of our events; the open one is still taking work.
+//! Work is queued first and then *stamped*: its memory notes the open epoch. Recording increments the epoch
 //! before it records the event, so the event follows all work stamped with the closed epoch.
 //!
 //! Timelines are never freed, which lets a [`Fence`] be `Copy`. One is reused only when all its
@@ -37,8 +38,8 @@ pub(crate) struct Timeline {
     blocks: AtomicBool,
     /// The same for all streams of one context.
     context: AtomicUsize,
-    /// Whether it is a legacy stream, whose calls can block in their turn. They take the next lock in
-    /// place of `turn`, so that frees and records go on meanwhile.
+    /// Whether it is a legacy stream, on which a call that takes a turn can block. Such calls hold
+    /// `legacy_turn` in place of `turn`, so that frees and event records can go on meanwhile.
     is_legacy: AtomicBool,
     legacy_turn: Mutex<(), { rank::LEGACY_TURN }>,
     turn: BriefMutex<Turn, { rank::STREAM_TURN }>,

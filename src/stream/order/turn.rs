@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 const MOST_SPARE_CONTEXTS: usize = 32;
 
-/// While a thread holds this, the stream cannot end. `stream/turns.rs` has the other reason for it.
+/// The state behind a stream's lock. While a thread holds it, the stream cannot end. The lock also keeps
+/// apart the calls that the driver mishandles when they overlap; see `stream/turns.rs`.
 #[derive(Default)]
 pub(crate) struct Turn {
     pub(super) events: Option<Arc<EventPool>>,
@@ -37,7 +38,8 @@ impl Turn {
         Ok((events, raw))
     }
 
-    /// Makes a call that does not wait on the stream that had `epoch`, if that can still be used.
+    /// Makes a driver call, which must not block, on the stream that had `epoch`. It fails if that stream has
+    /// ended or cannot be used now.
     #[inline]
     pub(super) fn call(
         &self,
@@ -66,8 +68,8 @@ impl Turn {
         spare
     }
 
-    /// Makes a call that does not wait on the stream that had `epoch`, if that is a live, created
-    /// stream of `context`, in a process that is ours alone. True if the call was made and succeeded.
+    /// The fast form of [`call`](Self::call), for a live, created stream of `context` that cannot be in a
+    /// capture. True if the call was made and succeeded.
     ///
     /// The stream may then take `context`, for [`share_context`](Self::share_context).
     #[inline(always)]
