@@ -1,4 +1,7 @@
-//! Allocators, and the tools to build, watch and test them.
+//! Allocators, and the tools to build, watch and test them. It needs the default feature `allocator`.
+//!
+//! Choose one of these for buffers that come and go. For a few that live long, the plain calls of
+//! [`memory`](crate::memory) are enough.
 //!
 //! | To | Use |
 //! |---|---|
@@ -10,6 +13,25 @@
 //! | test an allocator of your own | [`conformance`], [`Trace`] |
 //!
 //! All of it is built on the crate's public API.
+//!
+//! ```
+//! let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+//! let allocator = cudamem::allocator::PoolAllocator::new(&stream)?;
+//! for step in 0..3 {
+//!     // Each step can reuse the memory that the one before has dropped.
+//!     let mut scratch = allocator.alloc::<u32>(&stream, 2)?;
+//!     stream.fill(&mut scratch, step)?;
+//!     assert_eq!(stream.to_vec(&scratch)?, [step; 2]);
+//! }
+//! # Ok::<(), cudamem::Error>(())
+//! ```
+//!
+//! # Errors
+//!
+//! Allocating gives [`OutOfMemory`](crate::ErrorKind::OutOfMemory) when the device, the host or a size limit
+//! has no room, and [`Overflow`](crate::ErrorKind::Overflow) if the size in bytes does not fit in an `isize`.
+//! It takes a stream, so it can also give the errors of [queued work](crate::Stream#errors). Each type says
+//! what it adds, and when it waits.
 
 pub mod adaptor;
 pub mod conformance;

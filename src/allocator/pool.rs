@@ -22,9 +22,16 @@ use std::{alloc::Layout, fmt};
 /// # let device = cudamem::Driver::from_env()?.device(0)?;
 /// # let stream = device.stream()?;
 /// let allocator = cudamem::allocator::PoolAllocator::new(&device)?;
-/// let buffer = allocator.alloc::<f32>(&stream, 1024)?;
+/// let mut buffer = allocator.alloc::<f32>(&stream, 4)?;
+/// stream.fill(&mut buffer, 0.5)?;
+/// assert_eq!(stream.to_vec(&buffer)?, [0.5; 4]);
 /// # Ok::<(), cudamem::Error>(())
 /// ```
+///
+/// # Waiting
+///
+/// With a pool, neither allocating nor dropping a buffer waits. [`trim`](Self::trim) does, and dropping the
+/// last clone or buffer waits for the frees that are still queued.
 #[derive(Clone, Debug)]
 pub struct PoolAllocator(Arc<Sources>);
 
@@ -64,7 +71,8 @@ impl PoolAllocator {
         Ok(Self(Arc::new(Sources { chosen, for_graphs })))
     }
 
-    /// Allocates `len` elements with unspecified contents, in the order of `stream`.
+    /// Allocates `len` elements with unspecified contents, in the order of `stream`. It gives the [errors of
+    /// allocating](crate::allocator#errors).
     #[inline]
     pub fn alloc<T: Pod>(&self, stream: &Stream, len: usize) -> Result<Buffer<T>> {
         Buffer::new_in(self.clone(), stream, len)
@@ -88,8 +96,9 @@ impl PoolAllocator {
 
     /// Returns all unused memory to the system.
     ///
-    /// It **waits for the device**, so that queued frees count; [`Pool::trim_to`] does not. Without
-    /// a pool, only what graphs have left is kept.
+    /// It **waits for the device**, so that queued frees count; [`Pool::trim_to`] does not. That wait gives
+    /// [`Capture`](crate::ErrorKind::Capture) during a capture in the context. Without a pool, there is only
+    /// the memory of ended graphs to return.
     pub fn trim(&self) -> Result<()> {
         (self.0.for_graphs.get()).map_or(Ok(()), SubAllocator::trim)?;
         let Some(pool) = self.pool() else {

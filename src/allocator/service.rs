@@ -38,6 +38,10 @@ impl ServiceOptions {
 /// [`bind`](Self::bind) pairs it with a stream, to pass around in place of that stream. Buffers keep
 /// their allocator alive, so they may outlive both the context and the service.
 ///
+/// Its calls, those of its contexts and dropping it [fail](SubAllocator#errors) and
+/// [wait](SubAllocator#waiting) as its allocators do. A context here is a stream with allocators, and no CUDA
+/// [`Context`].
+///
 /// ```
 /// use cudamem::allocator::{MemoryService, ServiceOptions};
 /// # let device = cudamem::Driver::from_env()?.device(0)?;
@@ -48,6 +52,7 @@ impl ServiceOptions {
 /// host.write()?.fill(1.0);
 /// let mut data = context.device_buffer::<f32>(256)?;
 /// context.stream().copy(&mut data, &host)?;
+/// assert_eq!(stream.to_vec(&data)?, [1.0; 256]);
 /// # Ok::<(), cudamem::Error>(())
 /// ```
 #[derive(Debug)]
@@ -99,18 +104,24 @@ impl<D: Allocator + Clone, H: Allocator<Pinned> + Clone> MemoryService<D, H> {
 }
 
 /// A stream with the right to allocate device memory; from [`FullContext::device`].
+///
+/// Allocating fails and waits as the [service's](MemoryService) allocator does.
 pub struct DeviceContext<'a, D = SubAllocator> {
     allocator: &'a D,
     stream: &'a Stream,
 }
 
 /// A stream with the right to allocate pinned memory; from [`FullContext::host`].
+///
+/// Allocating fails and waits as the [service's](MemoryService) allocator does.
 pub struct HostContext<'a, H = SubAllocator<Pinned>> {
     allocator: &'a H,
     stream: &'a Stream,
 }
 
 /// A stream with the right to allocate device and pinned memory; from [`MemoryService::bind`].
+///
+/// Allocating fails and waits as the [service's](MemoryService) allocator does.
 pub struct FullContext<'a, D = SubAllocator, H = SubAllocator<Pinned>> {
     service: &'a MemoryService<D, H>,
     stream: &'a Stream,
@@ -228,7 +239,8 @@ fn allocate<T: Pod, K: Kind>(
     stream: &Stream,
     len: usize,
 ) -> Result<Buffer<T, K>> {
-    // Its own `alloc` spares threads the one reference count that clones share.
+    // `SubAllocator::alloc` spreads its buffers over several reference counts. With a clone for each buffer,
+    // all threads would contend for one.
     match (allocator as &dyn Any).downcast_ref::<SubAllocator<K>>() {
         Some(allocator) => allocator.alloc(stream, len),
         None => Buffer::new_in(allocator.clone(), stream, len),

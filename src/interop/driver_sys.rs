@@ -1,7 +1,17 @@
-//! Converts handles to and from those of the `cuda-driver-sys` crate.
+//! Converts handles to and from those of the `cuda-driver-sys` crate. It needs the feature `cuda-driver-sys`.
 //!
-//! Devices and device addresses are the same integers in both crates. That crate's status type
-//! cannot hold newer codes, so errors are not converted.
+//! Use it beside code that is written against that crate; other bindings need only a pointer cast of a handle
+//! from [`sys`]. Devices and device addresses are the same integers in both crates. That crate's status type
+//! cannot hold newer codes, so errors are not converted. No conversion fails or calls the driver.
+//!
+//! ```
+//! use cudamem::{interop::driver_sys::DriverSysHandle, sys};
+//!
+//! let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+//! let theirs: cuda_driver_sys::CUstream = stream.as_raw().into_driver_sys();
+//! assert_eq!(sys::CUstream::from_driver_sys(theirs), stream.as_raw());
+//! # Ok::<(), cudamem::Error>(())
+//! ```
 
 use crate::sys;
 

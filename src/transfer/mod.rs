@@ -1,7 +1,10 @@
 //! Copies of ordinary host memory at close to the speed of the link, and large pinned buffers.
 //!
-//! The driver passes a `Vec` or a mapped file through pinned memory on one thread. A [`Transfer`]
-//! does so on several, while earlier chunks are already on the link.
+//! The driver passes a `Vec` or a mapped file through pinned memory on one thread. A [`Transfer`] does so on
+//! several, while earlier chunks are already on the link. Choose it for copies of several MiB, for files, and
+//! for many small pieces. For small slices [`Stream::upload`](crate::Stream::upload) is as fast, and memory
+//! that is pinned already needs only [`Stream::copy`](crate::Stream::copy). The module needs the default
+//! feature `transfer`.
 //!
 //! ```
 //! use cudamem::{Driver, memory::device, transfer::Transfer};
@@ -37,16 +40,48 @@ pub use pinned::{HugePageAllocator, alloc_pinned};
 use crate::{AsContext, Context, Result};
 use std::fmt;
 
-/// Moves ordinary host memory to and from the GPU, through pinned staging memory and threads of
-/// its own. Make one for each context and keep it.
+/// Moves ordinary host memory to and from the GPU, through pinned staging memory and threads of its own. Make
+/// one for each context and keep it.
 ///
-/// Each call is ordered with its stream like any other copy, and is done with the caller's memory
-/// when it returns, also after an error. Any number of threads may call at once, and none waits
-/// for another's stream: two get staging memory, and the rest use the driver's path meanwhile.
-/// No call can be part of a capture.
+/// Each call is ordered with its stream like any other copy, and is done with the caller's memory when it
+/// returns, also after an error. Any number of threads may call at once, and none waits for another's stream:
+/// two get staging memory, and the rest use the driver's path meanwhile.
 ///
-/// Dropping one **waits for the whole device**, and joins its threads. The first scatter or gather
-/// waits for the device too, as it loads a kernel.
+/// ```
+/// use cudamem::{Driver, memory::device, transfer::Transfer};
+///
+/// let stream = Driver::from_env()?.device(0)?.stream()?;
+/// let transfer = Transfer::new(&stream)?;
+/// let (mut buffer, mut written) = (device::alloc::<u8>(&stream, 5)?, Vec::new());
+/// transfer.upload_from(&stream, &mut buffer, &b"hello"[..], |bytes| println!("{bytes} queued"))?;
+/// transfer.download_to(&stream, &mut written, &buffer, |_| ())?;
+/// assert_eq!(written, b"hello");
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// A [`TransferError`] also says how far the copy got. Beside the errors of [queued
+/// work](crate::Stream#errors):
+///
+/// | Kind | When |
+/// |---|---|
+/// | [`LengthMismatch`](crate::ErrorKind::LengthMismatch) | The slice and the view differ in length |
+/// | [`OutOfBounds`](crate::ErrorKind::OutOfBounds) | A piece does not fit in the view, or the file is too short |
+/// | [`InvalidArgument`](crate::ErrorKind::InvalidArgument) | The stream is of another context, scattered pieces overlap, or an option is out of range |
+/// | [`Io`](crate::ErrorKind::Io) | A file, reader or writer fails, a reader ends early, or a thread cannot start |
+/// | [`OutOfMemory`](crate::ErrorKind::OutOfMemory) | The host cannot pin the staging memory, or has no room for a new vector |
+/// | [`Capture`](crate::ErrorKind::Capture) | The stream is in a capture. Use [`Stream::upload`](crate::Stream::upload) there |
+/// | [`Other`](crate::ErrorKind::Other) | A reader, writer or progress callback panics |
+///
+/// # Waiting
+///
+/// Downloads and [`gather`](Self::gather) wait for the stream. Uploads and [`scatter`](Self::scatter) return
+/// once all is queued, and may wait for earlier work on the stream until then;
+/// [`upload_vec`](Self::upload_vec) never does.
+///
+/// Dropping one **waits for the whole device**, and joins its threads. The first scatter or gather waits for
+/// the device too, as it loads a kernel.
 pub struct Transfer {
     // The threads go first, so that they do not outlive a release that is put off.
     crew: crew::Crew,
@@ -85,7 +120,7 @@ impl Transfer {
         self.crew.helpers() + 1
     }
 
-    /// The bytes of pinned memory in its rings.
+    /// The bytes of pinned memory that it keeps for staging.
     pub fn staging_bytes(&self) -> usize {
         self.router.settings().staging_bytes()
     }

@@ -11,14 +11,17 @@ use crate::{Result, Stream};
 use std::ops::Range;
 
 pub(super) const SLOTS: usize = 8;
-/// How many slots the crew has at once. The link has the others, so neither waits for the other.
+/// How many slots the copying threads (the *crew*) work on at once. The GPU copies the others meanwhile, so
+/// neither side waits for the other.
 const WITH_CREW: usize = 4;
-/// Nothing overlaps a copy's first chunk, and the link pauses after each. The two losses are least
-/// when a chunk is the geometric mean of the copy's size and this.
+/// What the link could have moved in its pause after each chunk. Large chunks mean few pauses, but the link
+/// is idle while the first is staged. The sum of the two losses is least when a chunk is the geometric mean
+/// of the copy's size and this.
 const PAUSE_BYTES: usize = 64 << 10;
 /// Below this, the driver's calls take longer than the link does.
 const LEAST_CHUNK_BYTES: usize = 512 << 10;
-/// A copy that stays in the cache pays for bringing its slots there, so it keeps to 8 MiB.
+/// An upload that is staged in the processor's cache must first bring its slots there, so it uses only 8 MiB
+/// of them: this many, of the size below.
 const CACHED_SLOTS: usize = 4;
 const MOST_CACHED_CHUNK_BYTES: usize = 2 << 20;
 const PARTS_PER_CHUNK: usize = 32;

@@ -13,8 +13,8 @@ use std::time::Instant;
 impl Transfer {
     /// Queues a copy of `from` to a view of equal length. `from` is free again on return.
     ///
-    /// It returns once the last chunk is queued, so a copy larger than the ring waits for earlier
-    /// work on the stream.
+    /// It returns once the last chunk is queued, so a copy larger than the staging memory waits for
+    /// earlier work on the stream.
     pub fn upload<'a, T: Pod, K: Kind>(
         &self,
         stream: &Stream,
@@ -144,9 +144,8 @@ impl Transfer {
     }
 }
 
-/// Uploads the bytes of `to` that `plan` has, and counts them in `moved`.
-/// The crew calls `fill` with an offset in `to` and the
-/// room for the bytes from there; the calling thread reports each chunk as `sent`.
+/// Uploads the bytes of `to` that `plan` has, and counts them in `moved`. The crew calls `fill` with an
+/// offset in `to` and the room for the bytes from there; the calling thread reports each chunk as `sent`.
 pub(super) fn upload_through<K: Kind>(
     ring: &mut Ring,
     plan: &Linear,

@@ -12,7 +12,8 @@ const LEAST_BYTES: usize = 32 << 20;
 const SAMPLES: usize = 2;
 /// One upload in this many tries the slower stores again.
 const RETRY_EVERY: usize = 32;
-/// An upload returns before its last chunks arrive, which takes longer if they bypassed the cache.
+/// Cached stores win unless they take this many times as long. An upload is timed only until its last chunks
+/// are queued, and those take longer to arrive if they bypassed the cache.
 const HANDICAP: f64 = 1.15;
 
 pub(super) struct Tuner {

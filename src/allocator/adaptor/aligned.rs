@@ -5,8 +5,19 @@ use crate::memory::{Allocator, Block, Kind};
 use crate::{Error, ErrorKind, Result, Stream};
 use std::{alloc::Layout, sync::Arc};
 
-/// Starts every block at a multiple of an alignment and pads it to one, so that no two share a page
-/// of that size.
+/// Starts every block at a multiple of an alignment and pads it to one, so that no two share a page of that
+/// size. A size that overflows when padded gives [`Overflow`](ErrorKind::Overflow).
+///
+/// Allocating and freeing otherwise fail and wait as in the inner allocator.
+///
+/// ```
+/// # use cudamem::{allocator::{PoolAllocator, adaptor::*}, memory::Buffer};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let allocator = Aligned::new(PoolAllocator::new(&stream)?, 4096)?;
+/// let buffer = Buffer::<u8>::new_in(allocator, &stream, 100)?;
+/// assert_eq!(buffer.as_raw() % 4096, 0);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Aligned<A>(Arc<State<A>>);
 
 struct State<A> {
@@ -17,7 +28,8 @@ struct State<A> {
 handle!(Aligned);
 
 impl<A> Aligned<A> {
-    /// Aligns to at least `alignment` bytes, which must be a power of two.
+    /// Aligns to at least `alignment` bytes. One that is no power of two gives
+    /// [`Misaligned`](ErrorKind::Misaligned).
     pub fn new(inner: A, alignment: usize) -> Result<Self> {
         if Layout::from_size_align(1, alignment).is_err() {
             let message =

@@ -8,6 +8,18 @@ use std::alloc::Layout;
 use std::sync::{Arc, Mutex};
 
 /// Keeps statistics on the blocks that pass through it. Empty blocks do not count.
+///
+/// Allocating and freeing fail and wait as in the inner allocator.
+///
+/// ```
+/// # use cudamem::{allocator::{PoolAllocator, adaptor::*}, memory::Buffer};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let allocator = Counting::new(PoolAllocator::new(&stream)?);
+/// drop(Buffer::<u8>::new_in(allocator.clone(), &stream, 4096)?);
+/// let counts = allocator.statistics();
+/// assert_eq!((counts.used(), counts.peak_used()), (0, 4096));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[doc(alias = "statistics")]
 pub struct Counting<A>(Arc<State<A>>);
 

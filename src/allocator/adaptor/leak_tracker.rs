@@ -17,6 +17,19 @@ const SITES_SHOWN: usize = 10;
 /// this module that allocates; mark a helper of your own `#[track_caller]` to see its callers.
 /// A leaked buffer keeps its allocator alive, so ask with [`check`](Self::check) where nothing
 /// should be live. Blocks that are still live when the last clone is dropped are logged.
+///
+/// Allocating and freeing fail and wait as in the inner allocator.
+///
+/// ```
+/// # use cudamem::{allocator::{PoolAllocator, adaptor::*}, memory::Buffer};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let allocator = LeakTracker::new(PoolAllocator::new(&stream)?);
+/// let buffer = Buffer::<u8>::new_in(allocator.clone(), &stream, 256)?;
+/// assert_eq!(allocator.live_blocks()[0].call_site().line(), line!() - 1);
+/// drop(buffer);
+/// allocator.check()?;
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct LeakTracker<A>(Arc<State<A>>);
 
 struct State<A> {

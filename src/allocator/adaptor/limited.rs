@@ -10,6 +10,18 @@ use std::{alloc::Layout, sync::Arc};
 ///
 /// It counts the sizes of the blocks, which the inner allocator may have rounded up, and not what
 /// that allocator keeps in reserve. A block stops counting when it is freed, even with work pending.
+///
+/// Allocating and freeing otherwise fail and wait as in the inner allocator.
+///
+/// ```
+/// # use cudamem::{allocator::{PoolAllocator, adaptor::*}, memory::Buffer};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let allocator = Limited::new(PoolAllocator::new(&stream)?, 4096);
+/// let all = Buffer::<u8>::new_in(allocator.clone(), &stream, 4096)?;
+/// let more = Buffer::<u8>::new_in(allocator.clone(), &stream, 1);
+/// assert_eq!(more.unwrap_err().kind(), cudamem::ErrorKind::OutOfMemory);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Limited<A>(Arc<State<A>>);
 
 struct State<A> {

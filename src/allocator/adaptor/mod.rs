@@ -1,8 +1,19 @@
-//! Allocators that wrap another, of any kind, and add one thing. They stack.
+//! Allocators that wrap another, of any kind, and add one thing. They stack, and need the feature
+//! `allocator`.
+//!
+//! | To | Use |
+//! |---|---|
+//! | read how much is allocated, now and at the peak | [`Counting`] |
+//! | give one part of a program a budget | [`Limited`] |
+//! | find the line that allocated what is never freed | [`LeakTracker`] |
+//! | empty a cache of your own when memory runs out | [`OnOutOfMemory`] |
+//! | align and pad every block | [`Aligned`] |
+//! | move new managed memory to its device | [`Prefetching`] |
+//! | write a trace, to replay later | [`Recorder`] |
 //!
 //! Each is a handle whose clones share their state: give a clone to
-//! [`Buffer::new_in`](crate::memory::Buffer::new_in), and keep one to ask. Blocks pass through
-//! unchanged, and a call that the inner allocator refuses is not counted as made.
+//! [`Buffer::new_in`](crate::memory::Buffer::new_in), and keep one to ask. Blocks pass through unchanged, and
+//! a call that the inner allocator refuses is not counted as made.
 //!
 //! ```
 //! use cudamem::allocator::PoolAllocator;
@@ -15,6 +26,15 @@
 //! assert_eq!(allocator.statistics().used(), 1024);
 //! # Ok::<(), cudamem::Error>(())
 //! ```
+//!
+//! # Errors
+//!
+//! An adaptor passes on the errors of its inner allocator, and names any that it adds.
+//!
+//! # Waiting
+//!
+//! No adaptor waits for the GPU. Allocating, freeing and dropping one wait only where the inner allocator
+//! does.
 
 /// Gives an adaptor around an `Arc` of a struct with the field `inner` what all of them have.
 macro_rules! handle {
@@ -45,8 +65,7 @@ macro_rules! handle {
 }
 
 /// The methods of `Allocator`. Both ways of allocating go through the adaptor's `obtain`. Both ways of
-/// freeing go through `$around`, which
-/// gets the adaptor, the block and the call that frees it.
+/// freeing go through `$around`, which gets the adaptor, the block and the call that frees it.
 macro_rules! forwards {
     () => {
         forwards!(super::just_free);

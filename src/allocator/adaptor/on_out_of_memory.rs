@@ -9,6 +9,21 @@ use std::{alloc::Layout, sync::Arc};
 ///
 /// The function runs on the allocating thread with no lock held, so it may drop buffers of this
 /// allocator, trim it or allocate. It is not called for other errors, or on a capturing stream.
+///
+/// Allocating and freeing otherwise fail and wait as in the inner allocator.
+///
+/// ```
+/// # use cudamem::{allocator::{PoolAllocator, adaptor::*}, memory::Buffer};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// use std::sync::Mutex;
+///
+/// let limited = Limited::new(PoolAllocator::new(&stream)?, 4096);
+/// let cache = Mutex::new(vec![Buffer::<u8>::new_in(limited.clone(), &stream, 4096)?]);
+/// let allocator = OnOutOfMemory::new(limited, move |_| cache.lock().unwrap().pop().is_some());
+/// let buffer = Buffer::<u8>::new_in(allocator.clone(), &stream, 1024)?;
+/// assert_eq!(allocator.inner().used(), 1024);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct OnOutOfMemory<A>(Arc<State<A>>);
 
 type Callback = dyn Fn(&Shortage<'_>) -> bool + Send + Sync;

@@ -6,9 +6,26 @@ use crate::memory::{Allocator, Block, Foreign, Kind, Location, Managed, managed}
 use crate::{Capabilities, Result, Stream};
 use std::{alloc::Layout, sync::Arc};
 
-/// Queues a prefetch of each new managed block on its stream, which spares the first kernel its page
-/// faults. Device and pinned memory cannot move, and passes through untouched. So does what is allocated
-/// in a capture, which takes no prefetch.
+/// Queues a prefetch of each new managed block on its stream, which spares the first kernel its page faults.
+/// Device and pinned memory cannot move, and passes through untouched. So does what is allocated in a
+/// capture, which takes no prefetch. If the [prefetch](managed::prefetch) fails, the allocation fails with
+/// its error.
+///
+/// Allocating and freeing otherwise fail and wait as in the inner allocator.
+///
+/// ```
+/// # use cudamem::allocator::adaptor::Prefetching;
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// use cudamem::memory::managed::{self, Attachment, ManagedAllocator};
+/// use cudamem::memory::{Buffer, Location, Managed};
+///
+/// let inner = ManagedAllocator::new(&stream, Attachment::Global)?;
+/// let allocator = Prefetching::new(inner, Location::Device(0))?;
+/// let buffer = Buffer::<u8, Managed>::new_in(allocator, &stream, 1 << 20)?;
+/// stream.synchronize()?;
+/// assert_eq!(managed::last_prefetch_location(&buffer)?, Some(Location::Device(0)));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Prefetching<A>(Arc<State<A>>);
 
 struct State<A> {

@@ -14,6 +14,20 @@ use std::{alloc::Layout, collections::HashMap, fs::File, path::Path};
 ///
 /// A failed write ends the recording but fails no allocation. Call [`flush`](Self::flush) at the end
 /// to learn of one: dropping the last clone flushes too, but cannot report.
+///
+/// Allocating and freeing fail and wait as in the inner allocator.
+///
+/// ```
+/// # use cudamem::{allocator::{PoolAllocator, adaptor::*}, memory::Buffer};
+/// # let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let path = std::env::temp_dir().join(format!("cudamem-{}.trace", std::process::id()));
+/// let allocator = Recorder::create(PoolAllocator::new(&stream)?, &path)?;
+/// drop(Buffer::<u8>::new_in(allocator.clone(), &stream, 1000)?);
+/// allocator.flush()?;
+/// assert_eq!(cudamem::allocator::Trace::open(&path)?.peak_bytes(), 1000);
+/// # std::fs::remove_file(path).unwrap();
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Recorder<A>(Arc<State<A>>);
 
 struct State<A> {
@@ -58,7 +72,8 @@ impl<A> Recorder<A> {
         Self(Arc::new(State { inner, log }))
     }
 
-    /// Records to the file at `path`, replacing what is there.
+    /// Records to the file at `path`, replacing what is there. One that cannot be created gives
+    /// [`Io`](crate::ErrorKind::Io).
     pub fn create(inner: A, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let file = File::create(path)
@@ -66,7 +81,8 @@ impl<A> Recorder<A> {
         Ok(Self::new(inner, file))
     }
 
-    /// Writes out the events so far, and reports the first write that failed, if any.
+    /// Writes out the events so far. It gives [`Io`](crate::ErrorKind::Io) if this or any earlier write
+    /// failed.
     pub fn flush(&self) -> Result<()> {
         let mut log = lock(&self.0.log);
         log.write(Write::flush);

@@ -1,4 +1,7 @@
-//! The tests that every allocator of this crate passes, to run on your own.
+//! The tests that every allocator of this crate passes, to run on your own. It needs the feature `allocator`.
+//!
+//! Use it when you implement [`Allocator`]. It checks that the allocator is correct; to measure its speed and
+//! waste, replay a [`Trace`](super::Trace).
 //!
 //! ```
 //! use cudamem::allocator::{PoolAllocator, adaptor::Limited, conformance::Suite};
@@ -102,6 +105,25 @@ impl fmt::Display for Report {
 type Gauge = dyn Fn() -> Result<usize>;
 
 /// Checks one allocator, which nothing else should use meanwhile.
+///
+/// ```
+/// use cudamem::allocator::conformance::{Outcome, Property, Suite};
+/// use cudamem::memory::device::DeviceAllocator;
+///
+/// let gpu = cudamem::Driver::from_env()?.device(0)?;
+/// let suite = Suite::new(DeviceAllocator::new(&gpu)?);
+/// assert_eq!(suite.check(Property::NoOverlap)?, Outcome::Passed);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// A property that does not hold gives [`Other`](ErrorKind::Other), as does a panic. A call that fails
+/// unexpectedly keeps its own kind.
+///
+/// # Waiting
+///
+/// [`run`](Self::run) and [`check`](Self::check) wait for the work that they queue.
 #[must_use]
 pub struct Suite<K: Kind = OnDevice> {
     subject: Subject<K>,

@@ -36,6 +36,15 @@ use storage::Source;
 /// assert_eq!(values.read()?, [1, 7, 7]);
 /// # Ok::<(), cudamem::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`OutOfBounds`](ErrorKind::OutOfBounds) for an index or range outside the vector, or a length above its
+///   capacity.
+/// - [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Overflow`](ErrorKind::Overflow) from whatever makes or
+///   grows one.
+/// - [`Unsupported`](ErrorKind::Unsupported) on a device without managed memory.
+/// - Those of [`View::read`] from whatever touches elements.
 pub struct ManagedVec<T: Pod> {
     /// As long as the capacity.
     buffer: Buffer<T, Managed>,

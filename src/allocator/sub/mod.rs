@@ -59,13 +59,9 @@ const OUTGROWN_KEPT: u64 = 16 << 20;
 /// 4. For slabs, a [`trim`](Self::trim), which blocks, and growth again.
 ///
 /// Reused memory keeps its old bytes.
-/// One stream can have about 2<sup>28</sup> blocks; more give [`OutOfMemory`](crate::ErrorKind::OutOfMemory).
-///
-/// Freeing a block never blocks. Dropping the last clone or buffer waits for the work that uses
-/// the memory.
 ///
 /// In a capture it allocates for that one's [`GraphPool`](crate::memory::graph::GraphPool). All that a
-/// pool has counts as used until the pool ends, and sleeps and wakes with the rest.
+/// pool has counts as used until the pool ends, and is suspended and resumed with the rest.
 ///
 /// ```
 /// use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
@@ -78,6 +74,26 @@ const OUTGROWN_KEPT: u64 = 16 << 20;
 /// assert_eq!(allocator.statistics().used(), 4096);
 /// # Ok::<(), cudamem::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Making one gives [`InvalidArgument`](ErrorKind::InvalidArgument) for a bad
+/// [slack](SubAllocatorOptions::slack), [`OutOfMemory`](ErrorKind::OutOfMemory) if it cannot
+/// [preallocate](SubAllocatorOptions::preallocate), and [`Unsupported`](ErrorKind::Unsupported) if the device
+/// lacks that kind of memory.
+///
+/// Allocating gives the [errors of all allocators](crate::allocator#errors), and:
+///
+/// - [`OutOfMemory`](ErrorKind::OutOfMemory) also beyond about 2<sup>28</sup> blocks on one stream.
+/// - [`OutOfAddressSpace`](ErrorKind::OutOfAddressSpace) if it needs more addresses, and can get none.
+/// - [`Suspended`](ErrorKind::Suspended) between [`suspend`](Self::suspend) and [`resume`](Self::resume).
+/// - [`Capture`](ErrorKind::Capture) for managed memory in a capture, without concurrent managed access.
+///
+/// # Waiting
+///
+/// Allocating waits for the GPU only where it gives slabs back: in step 4, or when it has outgrown many.
+/// Freeing a block never blocks. [`trim`](Self::trim), `suspend` and `resume` do, and dropping the last clone
+/// or buffer waits for the work that uses the memory.
 pub struct SubAllocator<K: Kind = OnDevice>(Arc<Handle<K>>);
 
 struct Handle<K: Kind> {
@@ -134,6 +150,10 @@ impl SubAllocator {
     /// Slabs cannot be suspended: an allocator that maps no memory gives
     /// [`Unsupported`](ErrorKind::Unsupported), and slabs that were taken for want of addresses stay.
     /// Work on a bare pointer or an exported tensor is not refused, and faults.
+    ///
+    /// During a capture in the context it gives [`Capture`](ErrorKind::Capture), and inside
+    /// [`Stream::enqueue`] it gives [`InUse`](ErrorKind::InUse). With no room for the saved contents it gives
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory).
     ///
     /// ```
     /// use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
@@ -300,7 +320,8 @@ impl<K: Kind> SubAllocator<K> {
 }
 
 impl<K: Kind> Blocks<K> {
-    /// The box keeps the fast path's block from having to share a place in memory with this one.
+    /// The result is boxed so that the caller's fast path can keep its own block in registers, rather than in
+    /// a return slot that it shares with this call.
     #[cold]
     fn allocate_slowly(&self, layout: Layout, stream: &Stream) -> Result<Box<Block>> {
         let block = match self {

@@ -11,7 +11,8 @@ use ::cudarc::driver::{CudaStream, DriverError, SyncOnDrop, sys::CUresult};
 use bytemuck::Pod;
 use std::sync::OnceLock;
 
-/// Turns views into arguments of cudarc's calls; see [`SharedStream::lend`].
+/// Turns views into arguments of cudarc's calls; see [`SharedStream::lend`]. Its calls do not block the host,
+/// and give the errors of [queued work](crate::Stream#errors).
 #[derive(Debug)]
 pub struct Loan<'scope, 'a> {
     queue: &'scope mut Enqueue<'a>,
@@ -94,8 +95,9 @@ impl Scope<'_> {
             }
             return SyncOnDrop::Sync(None);
         }
-        // The guard has no hook and may skip its event, and the stream may be gone by the end of
-        // the scope. Only a wait on the host is certain. It fails only if nothing runs any more.
+        // cudarc is using another stream. Its guard runs no code of ours and may skip its event, and that
+        // stream may be gone by the end of the scope. So only a wait on the host is certain to order the
+        // call. That wait fails only if nothing runs any more.
         let _ = end_borrow(self.stream.context(), &self.stream.fence().into());
         if let Err(error) = stream.context().check_err() {
             self.put_off.get_or_init(|| error);

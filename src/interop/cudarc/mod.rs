@@ -1,6 +1,9 @@
-//! Shares contexts, streams and memory with the `cudarc` crate. It needs a real driver.
+//! Shares contexts, streams and memory with the `cudarc` crate. It needs the feature `cudarc`, and a real
+//! driver.
 //!
-//! Everything crosses through a [`SharedStream`], which orders the work of both libraries.
+//! Choose it to use cudarc's cuBLAS, NCCL or NVRTC, or a crate such as candle, with this crate's memory. A
+//! library that takes bare pointers needs only [`Stream::enqueue`](crate::Stream::enqueue). Everything
+//! crosses through a [`SharedStream`], which orders the work of both libraries.
 //!
 //! | To | Use |
 //! |---|---|
@@ -43,7 +46,8 @@ use std::sync::Arc;
 
 /// cudarc's handle to a primary context.
 ///
-/// Call it once and clone the result: cudarc orders its streams only within one `CudaContext`.
+/// Call it once and clone the result: cudarc orders its streams only within one `CudaContext`. The simulator
+/// and a created context give [`Unsupported`](ErrorKind::Unsupported).
 pub fn context(context: &impl AsContext) -> Result<Arc<CudaContext>> {
     let context = context.as_context()?;
     check_real(context)?;
@@ -57,7 +61,8 @@ pub fn context(context: &impl AsContext) -> Result<Arc<CudaContext>> {
     Ok(context.with_current(|| CudaContext::new(device.ordinal()))??)
 }
 
-/// The GPU of cudarc's context. Its primary context is the one of `CudaContext::new`.
+/// The GPU of cudarc's context. Its primary context is the one of `CudaContext::new`. It fails as
+/// [`Driver::load`] does.
 pub fn device(context: &CudaContext) -> Result<Device> {
     Driver::load()?.device_from_raw(context.cu_device())
 }

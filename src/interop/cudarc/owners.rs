@@ -43,9 +43,10 @@ impl SharedStream {
     /// Hands a buffer's memory to cudarc, as a slice of this stream, with no copy and no wait on
     /// the host. This is the type that candle stores.
     ///
-    /// cudarc frees it with the driver's call, so it must be a whole allocation of this context,
-    /// from [`async_ops`](crate::memory::async_ops), [`device`](crate::memory::device) or a
-    /// [`Pool`]. Other buffers give [`Unsupported`](ErrorKind::Unsupported); [lend](Self::lend) those.
+    /// cudarc frees it with the driver's call, so it must be a whole allocation of this context, from
+    /// [`async_ops`](crate::memory::async_ops), [`device`](crate::memory::device) or a [`Pool`]. Other
+    /// buffers give [`Unsupported`](ErrorKind::Unsupported); [lend](Self::lend) those. One that a graph or
+    /// texture holds gives [`InUse`](ErrorKind::InUse).
     pub fn to_slice<T: Pod>(&self, buffer: Buffer<T>) -> Result<CudaSlice<T>, Rejected<Buffer<T>>> {
         let prepared = self.context().enter().and_then(|current| {
             self.prepare(&buffer)?;

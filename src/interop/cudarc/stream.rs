@@ -6,6 +6,30 @@ use ::cudarc::driver::{CudaContext, CudaStream};
 use std::{ops::Deref, sync::Arc};
 
 /// A [`Stream`] that is also a `CudaStream`. Work that either library queues on it runs in order.
+///
+/// ```no_run
+/// use cudamem::interop::cudarc::{self, SharedStream};
+///
+/// let gpu = cudamem::Driver::load()?.device(0)?;
+/// let stream = SharedStream::new(&gpu, cudarc::context(&gpu)?.new_stream()?)?;
+/// let mut theirs = stream.cudarc().alloc_zeros::<u32>(4)?;
+/// stream.with_view_mut(theirs.as_view_mut(), |view| stream.fill(view, 7))?;
+/// assert_eq!(stream.cudarc().clone_dtoh(&theirs)?, [7; 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// The simulator gives [`Unsupported`](crate::ErrorKind::Unsupported), and a stream, slice or buffer of
+/// another context gives [`InvalidArgument`](crate::ErrorKind::InvalidArgument). A failure within cudarc gets
+/// the kind that its status has in this crate. Lending and converting memory also give the errors of [queued
+/// work](Stream#errors).
+///
+/// # Waiting
+///
+/// Memory crosses without a wait on the host, except where [`lend`](Self::lend) says so, and after a panic or
+/// a failure to order the streams. [`from_stream`](Self::from_stream) and `upload_file` may wait. Dropping
+/// the stream does not.
 #[derive(Debug)]
 pub struct SharedStream {
     /// It ends first, while cudarc's stream is alive.

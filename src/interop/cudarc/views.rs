@@ -37,8 +37,9 @@ impl SharedStream {
         unsafe { self.borrow_elements(home, len, open, |memory| work(memory.view_mut())) }
     }
 
-    /// Fills cudarc's elements from `file`, as [`Transfer::upload_file`](crate::transfer::Transfer::upload_file)
-    /// fills a view. It is ordered as [`with_view_mut`](Self::with_view_mut) is.
+    /// Fills cudarc's elements from `file`, as
+    /// [`Transfer::upload_file`](crate::transfer::Transfer::upload_file) fills a view. It is ordered as
+    /// [`with_view_mut`](Self::with_view_mut) is. It needs the feature `transfer`.
     #[cfg(feature = "transfer")]
     pub fn upload_file<T: Pod>(
         &self,
@@ -89,7 +90,7 @@ impl SharedStream {
         address: u64,
         len: usize,
     ) -> Result<Block> {
-        // That call cannot fail, so it leaves the failure of its waits here.
+        // `device_ptr` returns no error, so cudarc stores a failure of its waits in the context.
         home.context().check_err()?;
         let earlier = Pending::from_iter([owner.fence(), self.fence()]);
         Ok(Block::new(address, len.saturating_mul(size_of::<T>())).with_pending(earlier))

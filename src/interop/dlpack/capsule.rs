@@ -35,6 +35,21 @@ impl Abi {
 }
 
 /// A tensor between its producer and its consumer. Dropping it calls the producer's deleter.
+///
+/// For an export of this crate, that waits as its [`Consumer`](super::Consumer) says. Reading a structure
+/// whose major version is not 1 gives [`Unsupported`](ErrorKind::Unsupported).
+///
+/// ```
+/// use cudamem::interop::dlpack::{Abi, Capsule, Consumer, Element, Tensor};
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let tensor = Tensor::new(cudamem::memory::device::zeros::<f32>(&stream, 4)?, &[4])?;
+/// let raw = tensor.export(Consumer::on(&stream))?.into_raw(); // for `PyCapsule_New`
+/// // SAFETY: this is a versioned structure, and nothing else owns it.
+/// let capsule = unsafe { Capsule::from_raw(raw, Abi::Versioned) }?;
+/// assert_eq!(capsule.data_type()?, f32::DATA_TYPE);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Capsule {
     raw: NonNull<c_void>,
@@ -47,7 +62,7 @@ unsafe impl Send for Capsule {}
 unsafe impl Sync for Capsule {}
 
 impl Capsule {
-    /// Takes over a producer's structure. Null is an error.
+    /// Takes over a producer's structure. Null gives [`InvalidArgument`](crate::ErrorKind::InvalidArgument).
     ///
     /// # Safety
     ///

@@ -169,7 +169,7 @@ impl<T: Pod, K: Kind> Tensor<T, K> {
 
 /// Makes `stream` wait for conflicting work, and counts all its own work so far as a use.
 fn note_use(stream: &Stream, region: Region<'_>, access: Access) -> Result<()> {
-    // A capture of ours would only write the use down.
+    // On a stream in capture, the use would only be recorded for the graph, and nothing would wait now.
     stream.check_usable()?;
     stream.submit(|queue| queue.access(region, access).map(drop))
 }

@@ -15,8 +15,9 @@ pub fn stream_argument(stream: &Stream) -> i64 {
 
 /// The stream that a consumer passed to `__dlpack__`, for [`Consumer`](super::Consumer).
 ///
-/// Python's `None` and 1 are the legacy stream, and 2 is this thread's default stream. The result
-/// is `None` for -1, which asks for no ordering. The protocol forbids 0.
+/// Python's `None` and 1 are the legacy stream, and 2 is this thread's default stream. The result is `None`
+/// for -1, which asks for no ordering. The protocol forbids 0 and other negative numbers, which give
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument), as does a stream of another context.
 ///
 /// # Safety
 ///

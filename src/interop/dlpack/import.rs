@@ -91,7 +91,7 @@ fn examine<T, K: Kind>(
     };
     block.check_holds(bytes)?;
     let mut extent = block.extent_as::<K>();
-    // A slice may be a mutable one.
+    // A read-only tensor lends no host slices at all, since one could be mutable.
     (extent.flags).set(MemoryFlags::READ_ONLY | MemoryFlags::NO_SLICES, read_only);
     Ok((layout, extent))
 }

@@ -3,6 +3,9 @@
 //! A [`Tensor`] is memory with a shape. A [`Capsule`] is a tensor in transit: what Python's capsule
 //! object points to. The consumer names its stream, and the producer makes that stream wait.
 //!
+//! It needs the feature `dlpack`. Choose it for a library in the same process; for another process, see
+//! [`ipc`](crate::memory::ipc).
+//!
 //! ```
 //! use cudamem::interop::dlpack::{Consumer, Tensor};
 //! use cudamem::{Driver, memory::async_ops};

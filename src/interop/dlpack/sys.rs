@@ -1,4 +1,19 @@
 //! The C structures of DLPack 1.0, under the names of `dlpack.h`.
+//!
+//! They come with the feature `dlpack`. You need them only to read or build a structure by hand; a
+//! [`Capsule`](super::Capsule) and a [`Tensor`](super::Tensor) do that for you.
+//!
+//! ```
+//! use cudamem::interop::dlpack::{Consumer, Tensor, sys};
+//!
+//! let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+//! let buffer = cudamem::memory::device::zeros::<f32>(&stream, 6)?;
+//! let capsule = Tensor::new(buffer, &[2, 3])?.export(Consumer::on(&stream))?;
+//! // SAFETY: an export has the versioned structure by default, and the capsule keeps it alive.
+//! let raw = unsafe { &*capsule.as_raw().cast::<sys::DLManagedTensorVersioned>() };
+//! assert_eq!((raw.dl_tensor.ndim, raw.dl_tensor.device.device_type), (2, sys::CUDA));
+//! # Ok::<(), cudamem::Error>(())
+//! ```
 
 use super::DataType;
 use std::ffi::c_void;

@@ -12,9 +12,34 @@ use bytemuck::Pod;
 
 /// A buffer or an imported tensor, with its shape. Its views are of the elements in memory order.
 ///
-/// The elements have no gaps between them, but the dimensions may be in any order. Dropping an
-/// imported tensor **blocks** until the work queued through it is complete, and then calls the
-/// producer's deleter.
+/// The elements have no gaps between them, but the dimensions may be in any order. Dropping an imported
+/// tensor **blocks** until the work queued through it is complete, and then calls the producer's deleter.
+/// Dropping one that was made from a buffer is like dropping that. Of the calls that make and hand over
+/// tensors, only an [export](Self::export) of pinned or managed memory waits.
+///
+/// ```
+/// use cudamem::{Driver, interop::dlpack::Tensor, memory::device};
+///
+/// let gpu = Driver::from_env()?.device(0)?;
+/// let matrix = Tensor::new(device::zeros::<f32>(&gpu, 6)?, &[2, 3])?;
+/// assert_eq!(matrix.strides(), [3, 1]);
+/// assert!(!matrix.with_strides(&[1, 2])?.is_row_major());
+/// # Ok::<(), cudamem::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// | Kind | When |
+/// |---|---|
+/// | [`LengthMismatch`](ErrorKind::LengthMismatch) | The shape does not fit the buffer or the strides, or the data type does not have the size of `T` |
+/// | [`Overflow`](ErrorKind::Overflow) | The shape has too many elements |
+/// | [`Unsupported`](ErrorKind::Unsupported) | The strides leave gaps, the DLPack version is not 1.x, a read-only tensor goes to the legacy structure, or managed memory lacks concurrent access |
+/// | [`InvalidArgument`](ErrorKind::InvalidArgument) | An import has another element type, or its description is damaged |
+/// | [`Unreachable`](ErrorKind::Unreachable) | An import is not in memory of kind `K` that the stream can reach |
+/// | [`OutOfBounds`](ErrorKind::OutOfBounds), [`Misaligned`](ErrorKind::Misaligned) | An import runs past the end of its allocation, or its address does not suit `T` |
+///
+/// Exports and imports also give the errors of [queued work](crate::Stream#errors), and cannot be part of a
+/// capture.
 pub struct Tensor<T: Pod, K: Kind = OnDevice> {
     pub(super) span: Span<T, K>,
     pub(super) layout: Layout,
@@ -107,7 +132,8 @@ impl<T: Pod, K: Kind> Tensor<T, K> {
         }
     }
 
-    /// Gives the memory up as dropping would, but reports errors.
+    /// Gives the memory up as dropping would, but reports errors. It gives [`InUse`](ErrorKind::InUse) while
+    /// an export or a graph holds the memory.
     pub fn release(self) -> Result<(), Rejected<Self>> {
         // SAFETY: the tensor is dropped on success.
         attempt(self, |tensor| unsafe { tensor.span.memory.release(None) })

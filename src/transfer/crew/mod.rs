@@ -46,7 +46,7 @@ pub(super) struct Crew {
     helpers: Vec<JoinHandle<()>>,
 }
 
-/// The right to run one job at a time.
+/// The right to run one job at a time. The calling thread that holds it posts the parts, and helps with them.
 pub(super) struct Lead {
     shared: Arc<Shared>,
     board: usize,

@@ -1,4 +1,4 @@
-//! How the crew's threads wait. The models have a twin of this module.
+//! How the crew's threads wait. Under `loom`, `models.rs` replaces this module.
 
 pub(super) use std::{sync, thread};
 

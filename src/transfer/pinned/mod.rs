@@ -15,7 +15,9 @@ use std::{alloc::Layout, sync::Arc};
 
 /// Allocates `len` zeroed elements of pinned memory from a [`HugePageAllocator`].
 ///
-/// For several MiB or more this is much faster than [`pinned::alloc`](crate::memory::pinned::alloc).
+/// For several MiB or more this is much faster than [`pinned::alloc`](crate::memory::pinned::alloc). Too many
+/// bytes give [`OutOfMemory`](crate::ErrorKind::OutOfMemory) or [`Overflow`](crate::ErrorKind::Overflow).
+/// Dropping the buffer **waits for the whole device**.
 pub fn alloc_pinned<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T, Pinned>> {
     let stream = context.as_context()?.legacy_stream()?;
     Buffer::new_in(HugePageAllocator::new(context)?, &stream, len)
@@ -30,6 +32,17 @@ pub fn alloc_pinned<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buff
 ///
 /// A block beyond the memory limit of the process's container gives
 /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), before any page is touched.
+///
+/// ```
+/// use cudamem::allocator::{SubAllocator, SubAllocatorOptions};
+/// use cudamem::transfer::HugePageAllocator;
+///
+/// let stream = cudamem::Driver::from_env()?.device(0)?.stream()?;
+/// let options = SubAllocatorOptions::new().preallocate(8 << 20);
+/// let staging = SubAllocator::with_upstream(HugePageAllocator::new(&stream)?, &options)?;
+/// assert_eq!(staging.zeros::<u8>(&stream, 4)?.read()?, [0; 4]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct HugePageAllocator {
     plain: PinnedAllocator,

@@ -2,7 +2,7 @@
 
 use crate::allocator::sub::position::UNIT;
 
-/// Each power of two is divided into this many classes, as a power of two.
+/// Each power of two is divided into `1 << STEPS` classes.
 const STEPS: u32 = 5;
 const WORDS: usize = 16;
 const BINS: usize = WORDS * 64;

@@ -18,8 +18,8 @@ const SCALE: usize = 8;
 /// The distance between places.
 const STRIDE: NodeId = (size_of::<Node>() / SCALE) as NodeId;
 
-/// With this many nodes, a fit gives no more blocks. That is half of what has a place, which leaves
-/// the rest to the memory that it claims.
+/// With this many nodes, a fit gives no more blocks. That is half of what a `NodeId` can name, which leaves
+/// the other half for memory that the fit claims later.
 pub(super) const MOST_NODES: usize = if cfg!(test) { 1 << 12 } else { 1 << 28 };
 
 /// How many nodes of a class are compared at most. Any number may be slightly too small.

@@ -308,7 +308,7 @@ impl<K: Kind> Miss<'_, K> {
             }
             Remedy::Grow => return self.grow(false, true),
             Remedy::GatherAll => {
-                // Another library's graphs may have let go of some.
+                // Memory that another library's graphs have let go of comes back only through this call.
                 self.readiness
                     .stream()
                     .context()

@@ -149,7 +149,9 @@ impl<K: Kind> Arenas<K> {
     #[cold]
     fn post(&self, index: usize, zone: Zone, shelf: &mut Shelf) {
         shelf.post((index, zone), &mut lock(&self.roster));
-        // Only a detour notices a suspension. That empties every shelf, so the next free comes here.
+        // The fast path does not check for a suspension, so the next request is sent through the central
+        // index (a *detour*), which does. Suspending empties every shelf, so the first free after it always
+        // comes here.
         if self.central.is_suspended() {
             shelf.detours = shelf.detours.max(1);
         }
@@ -192,7 +194,8 @@ impl<K: Kind> Arenas<K> {
 
 impl<K: Kind> Drop for Arenas<K> {
     fn drop(&mut self) {
-        // Whoever held one of the locks at a fork also had a handle, so we would not be here.
+        // In a forked child no lock can be stuck: a thread that held one at the fork also held a handle to
+        // the allocator, which would have prevented this drop.
         self.gather();
     }
 }

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 /// With more live streams than this, some take turns in an arena.
 pub(super) const MOST_ARENAS: usize = 1024;
-/// How many owners each new stream checks for one that has ended. That outpaces their ending.
+/// How many owners each new stream checks for one that has ended. With more than one, arenas are found faster
+/// than streams can end.
 const CHECKED_FOR_EACH: usize = 4;
 
 /// Says that an arena has spare memory in a zone.

@@ -20,7 +20,8 @@ struct Waiting {
     pending: Pending,
 }
 
-/// Whose work needs no wait: the owner's, of which this is a fence. None if the host uses the memory.
+/// A fence of the stream that owns the shelf, whose own work needs no wait. None if the host uses the memory
+/// too, since the host would wait even for that work.
 pub(super) type Own = Option<Fence>;
 
 /// Work that the owner queues now runs after all earlier use of the nodes that are free in `fit`.
@@ -179,7 +180,8 @@ impl Shelf {
     /// Hands over all spare memory, with its work.
     pub(super) fn hand_over_all(&mut self, central: &mut State) {
         let nodes = Vec::from_iter(self.fit.free_nodes());
-        // The detours pay for this and for getting the nodes back, so no request costs much on average.
+        // Handing the nodes over and getting them back takes time for each. Sending twice as many requests
+        // through the central index first spreads that cost, so it stays constant per request.
         self.detours = self.detours.max(2 * (nodes.len() + 1));
         for node in nodes {
             self.hand_over(node, central);

@@ -57,8 +57,9 @@ impl<K: Kind> Central<K> {
         }
     }
 
-    /// Mapped memory ignores peer access, so each piece is opened. A use is checked at its first byte,
-    /// so the last piece comes first, and after an error they are closed in the other order.
+    /// Mapped memory ignores peer access, so each piece is opened to `peer`. A use is checked only at its
+    /// first byte, so pieces are opened from the last to the first: a block whose start is open is then open
+    /// throughout. After an error they are closed in the other order.
     fn open_pages_to(&self, peer: &Device) -> Result<()> {
         self.with_pieces(|pieces| {
             let mut mappings = Vec::from_iter(

@@ -74,8 +74,8 @@ impl State {
         })
     }
 
-    /// An end of one of the tightest stretches of free memory and holes alike. Blocks then lie as close as they would if
-    /// nothing had ever moved, so few pieces are only partly used.
+    /// A site at one end of a stretch of free memory and holes that only just fits `size`. Blocks then lie as
+    /// close as they would if nothing had ever moved, so few pieces are only partly used.
     pub(super) fn tightest_site(&self, (zone, size): (Zone, u64), page: u64) -> Option<Site> {
         let holes = &self.supply.holes[zone];
         let site_at = |start: u64| {

@@ -18,7 +18,8 @@ impl<K: Kind> Central<K> {
         let moved = state.left_behind.iter().flat_map(|(.., it)| it.fences());
         work.merge(&moved.copied().collect());
         drop(state);
-        // Meanwhile the memory is still there for other threads. After a loss, some can still go.
+        // The wait comes before the pieces are taken out, so other threads can still allocate from them. If a
+        // context is lost, the pieces that it did not use can still be given back.
         match work.wait() {
             Err(error) if error.kind() != ErrorKind::ContextLost => return Err(error),
             _ => {}
@@ -144,7 +145,8 @@ impl<K: Kind> Central<K> {
 
 impl<K: Kind> Drop for Central<K> {
     fn drop(&mut self) {
-        // Whoever held the lock at a fork also had a handle, so we would not be here.
+        // In a forked child the lock cannot be stuck: a thread that held it at the fork also held a handle to
+        // the allocator, which would have prevented this drop.
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         for (_, mapped, pending) in state.left_behind.drain(..) {
             mapped.abandon(&pending);

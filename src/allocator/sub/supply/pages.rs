@@ -83,7 +83,8 @@ impl Pages {
             Reservation::new(&self.context, size.unwrap_or(usize::MAX / 4))
         };
         match reserve(wanted.max(size)) {
-            // Halving would take all that the program has left.
+            // Ask for just what is needed. Halving the request until it fits would take nearly all the
+            // addresses that the program has left.
             Err(error) if error.kind() == ErrorKind::OutOfAddressSpace && wanted > size => {
                 reserve(size)
             }
