@@ -211,7 +211,7 @@ impl Use {
         (self.writes || !other.writes) && contains(&self.range, &other.range)
     }
 
-    /// Whether the log needs `old` no more beside this, which may grow to that end.
+    /// Whether `old` can leave the log once this use is in it. This use may widen to cover it.
     fn absorb(&mut self, old: &Use) -> bool {
         if old.fence == self.fence && old.writes == self.writes && touch(&old.range, &self.range) {
             self.range = hull(&old.range, &self.range);

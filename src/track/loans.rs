@@ -48,7 +48,8 @@ impl StandingUses {
                 }
                 continue;
             }
-            // The host must then have no slice of the allocation at all.
+            // Without concurrent managed access the whole allocation moves to the GPU, so the host must have
+            // no slice of any part of it.
             let (range, writes) = match memory.moves_between_host_and_gpu() {
                 true => (0..memory.extent().size, true),
                 false => (range, access.writes()),

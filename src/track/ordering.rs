@@ -68,7 +68,8 @@ impl Record {
         user: User,
     ) -> Result<bool> {
         let now = stream.lazy_fence();
-        // A conflicting use was stamped before this one began, so we see its store or a later one.
+        // A relaxed load is enough. Borrows ensure that any conflicting use was stamped before this one
+        // began, so this sees the value that it stored, or a later one.
         let free_user = self.free_user.load(Ordering::Relaxed);
         if free_user == now.stream_key() || free_user == ANY_READER && !access.writes() {
             return Ok(false);
@@ -94,7 +95,8 @@ impl Record {
         if conflicts.fences().is_empty() {
             return Ok(eager);
         }
-        // Reading what another stream wrote, and this one has waited for already, is no hand-over.
+        // Reading data that this stream has already waited for is not a hand-over between streams, so it does
+        // not make later uses record an event.
         let mut handed_over = writes;
         for &fence in conflicts.fences() {
             handed_over |= now.order_after(fence)?;

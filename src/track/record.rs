@@ -55,8 +55,8 @@ pub(crate) struct Extent {
 pub(crate) trait Backing: Any + Send + Sync {
     fn context(&self) -> &Context;
 
-    /// False puts a drop off until a later synchronization. Memory that can say so is freed only by
-    /// its drop, so [`release`](Self::release) comes only after true.
+    /// False puts a drop off until a later synchronization. A backing that can return false is freed only by
+    /// its drop, so [`release`](Self::release) is called only after this has returned true.
     #[inline(always)]
     fn can_release_now(&self, _pending: &Pending) -> Result<bool> {
         Ok(true)

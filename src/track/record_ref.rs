@@ -81,7 +81,7 @@ impl RecordRef {
         self.sole()?.pending()?.wait()
     }
 
-    /// Sets [`CHECK_ACCESS`](super::Traits::CHECK_ACCESS), if nothing else holds the memory.
+    /// Sets [`CHECK_ACCESS`](super::MemoryFlags::CHECK_ACCESS), if nothing else holds the memory.
     pub(crate) fn set_access_checked(&mut self, checked: bool) -> Result<()> {
         self.sole().map(|memory| memory.set_access_checked(checked))
     }

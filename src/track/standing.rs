@@ -182,7 +182,8 @@ impl StandingUses {
             queue.pass(gate, is_foreign)?;
         }
         if self.facts.waits_for_flags {
-            // Whoever will write a flag may first wait for earlier work.
+            // The launch may stall until someone writes a flag, and that writer may first wait for this
+            // stream's earlier work. An event recorded now lets that wait end without the launch.
             stream.record()?;
         }
         // The list stays as it is until the launch is known to follow what is on it.

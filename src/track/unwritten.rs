@@ -43,7 +43,8 @@ impl Unwritten {
 impl Record {
     /// The capture holds the memory until it calls [`end_unwritten`](Self::end_unwritten).
     pub(crate) fn mark_unwritten(&self, capture: u64, range: Range<usize>) {
-        // Reads of the first count as writes, and the second stands for many buffers.
+        // Neither can be judged by its bytes: a read of a module's globals counts as a write, and a pool's
+        // token stands for many buffers.
         if self.extent.flags.contains(MemoryFlags::READS_CONFLICT)
             || self.backing::<super::birth::Token>().is_some()
         {
