@@ -1,7 +1,7 @@
 //! The trait through which buffers get and return their memory.
 
-use super::graph::Capturing;
 use super::{Block, Kind, OnDevice};
+use crate::stream::Capturing;
 use crate::{Context, Error, ErrorKind, Pending, Result, Stream};
 use std::{alloc::Layout, sync::Arc};
 

@@ -73,6 +73,10 @@ impl Transfer {
     ) -> Result<()> {
         self.router.check_context(stream)?;
         if self.router.prefers_driver::<K>(from.as_ptr(), from.len()) {
+            // The driver's path would put a small copy into a capture, where a large one is refused.
+            if !from.is_empty() {
+                stream.check_usable()?;
+            }
             return stream.upload(to, from);
         }
         let ring = (self.router).ring_or_else(stream, moved, from.len(), |range, moved| {

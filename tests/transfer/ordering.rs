@@ -167,10 +167,15 @@ fn a_capturing_stream_is_refused_and_other_streams_go_on() {
     on_gpu(|gpu| {
         let ([stream, other], transfer) = (gpu.streams(), small(gpu)?);
         let (mut buffer, mut beside) = (blank(&stream, 3 * SLOT)?, blank(&other, 3 * SLOT)?);
-        let mut host = noise(3 * SLOT, 6);
+        let (mut host, usual) = (
+            noise(3 * SLOT, 6),
+            cudamem::transfer::Transfer::new(&stream)?,
+        );
         let graph = stream.capture(|captured| {
             for outcome in [
                 transfer.upload(captured, &mut buffer, &host),
+                usual.upload(captured, buffer.slice_mut(..4), &[1; 4]),
+                transfer.scatter(captured, &mut buffer, [(0, &[1][..])]),
                 transfer.download(captured, &mut host, &buffer),
                 transfer.upload_from(captured, &mut buffer, &host[..], drop),
                 transfer.upload_file(captured, &mut buffer, &file_with(&host), 0, drop),
