@@ -416,8 +416,8 @@ enum cudamem_status cudamem_stop_trace(struct cudamem_allocator *allocator);
  *
  * # Safety
  *
- * `from` must be null or have `size` bytes that nothing writes during the call. `to` must stay
- * allocated until the copy is complete. `stream` may be destroyed once the call has returned.
+ * `from` must be null or have `size` bytes that nothing writes during the call. `to` must have as many,
+ * and stay allocated until the copy is complete. `stream` may be destroyed once the call has returned.
  */
 enum cudamem_status cudamem_upload(int device,
                                    void *to,
@@ -430,8 +430,8 @@ enum cudamem_status cudamem_upload(int device,
  *
  * # Safety
  *
- * `to` must be null or have `size` bytes that nothing else uses during the call, and `from` must stay
- * allocated as long. `stream` may be destroyed once the call has returned.
+ * `to` must be null or have `size` bytes that nothing else uses during the call, and `from` must have
+ * as many for as long. `stream` may be destroyed once the call has returned.
  */
 enum cudamem_status cudamem_download(int device,
                                      void *to,

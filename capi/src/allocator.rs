@@ -1,7 +1,7 @@
 //! A sub-allocator that is used through raw streams and pointers.
 
 use crate::backend::Pools;
-use crate::blocks::{Blocks, Record, Users};
+use crate::blocks::{Blocks, NO_POOL, Record, Users};
 use crate::graphs::KeptBlocks;
 use crate::lanes::{Lane, Lanes};
 use crate::source::Source;
@@ -70,34 +70,44 @@ impl Allocator {
         self.collect();
         // SAFETY: the caller's promise.
         let (lane, stream) = unsafe { self.enter(stream) }?;
-        let (address, size, tag) = match self.source.allocate(layout, stream) {
-            Ok(block) => (block.address(), block.size(), block.tag()),
+        let (address, size, tag, pool) = match self.source.allocate(layout, stream) {
+            Ok(block) => (block.address(), block.size(), block.tag(), NO_POOL),
             Err(error) => self.allocate_again(layout, stream, error)?,
         };
         let users = Users::new(lane);
-        (self.blocks.table(address)).insert(address, Record { size, tag, users });
+        (self.blocks.table(address)).insert(
+            address,
+            Record {
+                size,
+                tag,
+                users,
+                pool,
+            },
+        );
         Ok(address)
     }
 
     /// Tries again after `error`, if that is because of a capture, or if private pools that have ended
-    /// still had memory. Gives the address, size and tag.
+    /// still had memory. Gives the address, size, tag and graph pool.
     #[cold]
     fn allocate_again(
         &self,
         layout: Layout,
         stream: &Stream,
         error: Error,
-    ) -> Result<(u64, usize, u64)> {
-        let block = match error.kind() {
+    ) -> Result<(u64, usize, u64, u64)> {
+        let (block, pool) = match error.kind() {
             ErrorKind::Capture => {
-                (self.source).allocate_in_capture(layout, &stream.capturing()?.ok_or(error)?)?
+                let capture = stream.capturing()?.ok_or(error)?;
+                let block = self.source.allocate_in_capture(layout, &capture)?;
+                (block, capture.pool().id())
             }
             ErrorKind::OutOfMemory if self.pools.reclaim(&self.source)? => {
-                self.source.allocate(layout, stream)?
+                (self.source.allocate(layout, stream)?, NO_POOL)
             }
             _ => return Err(error),
         };
-        Ok((block.address(), block.size(), block.tag()))
+        Ok((block.address(), block.size(), block.tag(), pool))
     }
 
     pub(crate) fn allocate_sync(&self, size: usize) -> Result<u64> {
@@ -109,7 +119,15 @@ impl Allocator {
         let block = self.idle_block(layout_of(size)?)?;
         let (address, size, tag) = (block.address(), block.size(), block.tag());
         let users = Users::new(lane);
-        (self.blocks.table(address)).insert(address, Record { size, tag, users });
+        (self.blocks.table(address)).insert(
+            address,
+            Record {
+                size,
+                tag,
+                users,
+                pool: NO_POOL,
+            },
+        );
         Ok(address)
     }
 
@@ -163,7 +181,9 @@ impl Allocator {
     pub(crate) unsafe fn free(&self, address: u64) -> Result<()> {
         self.check_usable()?;
         let record = self.blocks.table(address).remove(address);
-        let Record { size, tag, users } = record.ok_or_else(|| unknown(address))?;
+        let Record {
+            size, tag, users, ..
+        } = record.ok_or_else(|| unknown(address))?;
         let block = Block::new(address, size).with_tag(tag);
         // SAFETY: `self` keeps its lanes. The block is the pool's, and is no longer in the table.
         // Its first lane follows the work that it came with; the caller promises the rest.
@@ -206,6 +226,10 @@ impl Allocator {
         let record = table.find(address).ok_or_else(|| unknown(address))?;
         match capture {
             None => record.users.add(lane),
+            // The graph keeps its pool's memory anyway, and later work of the capture may reuse it.
+            Some(capture) if record.pool != NO_POOL && record.pool == capture.pool().id() => {
+                record.users.add(lane)
+            }
             Some(capture) => {
                 record.users.add_graph(lane);
                 capture.keep(self.kept.keep(&self.source, address));

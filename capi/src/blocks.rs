@@ -14,7 +14,11 @@ pub(crate) struct Record {
     pub(crate) size: usize,
     pub(crate) tag: u64,
     pub(crate) users: Users,
+    /// The id of the graph pool that it is from, or [`NO_POOL`].
+    pub(crate) pool: u64,
 }
+
+pub(crate) const NO_POOL: u64 = u64::MAX;
 
 /// The lanes that use a block; nearly always one.
 pub(crate) struct Users {
@@ -112,6 +116,8 @@ impl Table {
 #[derive(Default)]
 #[repr(align(64))]
 struct Shard(SpinMutex<Table, spin::Yield>);
+
+const _: () = assert!(size_of::<Shard>() == 64);
 
 pub(crate) struct Blocks(Box<[Shard; SHARDS]>);
 

@@ -18,8 +18,8 @@ use std::{fs::File, mem::ManuallyDrop, slice};
 ///
 /// # Safety
 ///
-/// `from` must be null or have `size` bytes that nothing writes during the call. `to` must stay
-/// allocated until the copy is complete. `stream` may be destroyed once the call has returned.
+/// `from` must be null or have `size` bytes that nothing writes during the call. `to` must have as many,
+/// and stay allocated until the copy is complete. `stream` may be destroyed once the call has returned.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudamem_upload(
     device: c_int,
@@ -41,8 +41,8 @@ pub unsafe extern "C" fn cudamem_upload(
 ///
 /// # Safety
 ///
-/// `to` must be null or have `size` bytes that nothing else uses during the call, and `from` must stay
-/// allocated as long. `stream` may be destroyed once the call has returned.
+/// `to` must be null or have `size` bytes that nothing else uses during the call, and `from` must have
+/// as many for as long. `stream` may be destroyed once the call has returned.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudamem_download(
     device: c_int,

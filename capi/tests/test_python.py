@@ -111,6 +111,7 @@ class Safetensors(unittest.TestCase):
             (file_of({"a": tensor([-1], 0, 4)}), "whole number"),
             (file_of({"a": tensor([True], 0, 4)}), "whole number"),
             (file_of({"a": tensor([2], 0, 4)}), "do not fit"),
+            (file_of({"a": tensor([0, 1 << 62, 4], 0, 0)}), "overflows"),
             (file_of({"a": tensor([1] * 65, 0, 4)}), "dimensions"),
             (file_of({"a": tensor([1], 0, 4, "Q4")}), "'Q4'"),
             (file_of({"a": tensor([1], 0, 4), "b": tensor([1], 2, 6)}), "overlaps"),

@@ -83,6 +83,12 @@ impl<T: AsContext + ?Sized> AsContext for &T {
     }
 }
 
+impl<T: AsContext + ?Sized> AsContext for Arc<T> {
+    fn as_context(&self) -> Result<&Context> {
+        (**self).as_context()
+    }
+}
+
 impl Device {
     /// The context that the CUDA runtime and most libraries share on this device.
     #[doc(alias = "cuDevicePrimaryCtxRetain")]

@@ -135,3 +135,9 @@ impl fmt::Debug for Error {
         write!(f, "{:?}: {self}", self.kind())
     }
 }
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(ErrorKind::Io, &error).with_source(error)
+    }
+}

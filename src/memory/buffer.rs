@@ -25,6 +25,10 @@ use std::{alloc::Layout, sync::Arc};
 /// # Ok::<(), cudamem::Error>(())
 /// ```
 ///
+/// Calls take `&buffer`, `&mut buffer` or a slice of it. To pass a parameter of type `&mut Buffer` more than
+/// once, write `&mut *buffer`. Only pinned and managed memory has `read` and `write`; get device memory with
+/// [`Stream::to_vec`].
+///
 /// # Waiting
 ///
 /// Dropping a buffer frees it after all the work that uses it. Memory of [`async_ops`](super::async_ops) or a
@@ -57,7 +61,8 @@ lends_host_slices!([T: Pod, K: super::HostKind] Buffer<T, K>, T);
 impl<T: Pod, K: Kind> Buffer<T, K> {
     /// Allocates `len` elements from `allocator`, in the order of `stream`.
     ///
-    /// Pass a clone of a [`Pool`](super::pool::Pool), or of an `Arc` around another allocator.
+    /// The buffer keeps its allocator, so pass no reference but a clone: of a [`Pool`](super::pool::Pool), a
+    /// `SubAllocator` or an adaptor, which are cheap to clone, or of an `Arc` around your own.
     /// In a capture, the memory comes from its [pool](super::graph::GraphPool), if the allocator
     /// [has that](Allocator::allocate_in_capture).
     #[inline]

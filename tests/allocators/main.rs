@@ -9,5 +9,6 @@ mod conformance;
 mod managed_vec;
 mod opting_in;
 mod pool;
+mod reshaping;
 mod service;
 mod trace;

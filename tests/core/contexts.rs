@@ -169,3 +169,15 @@ fn objects_of_two_drivers_do_not_mix() {
         Ok(())
     });
 }
+
+#[test]
+fn a_shared_stream_stands_for_its_context_and_an_io_error_converts() {
+    on_gpu(|gpu| {
+        let stream = std::sync::Arc::new(gpu.stream());
+        let buffer = cudamem::memory::device::alloc::<u8>(&stream, 4)?;
+        assert_eq!(buffer.context(), stream.context());
+        let error = cudamem::Error::from(std::io::Error::other("full"));
+        assert_eq!(error.kind(), cudamem::ErrorKind::Io);
+        Ok(())
+    });
+}

@@ -134,6 +134,8 @@ def _entry(name: str, fields: Any, data_start: int) -> Entry:
         raise damaged("has a size or an offset that is no whole number from 0 to 2^63")
     if len(shape) > _MOST_DIMENSIONS:
         raise damaged(f"has more than {_MOST_DIMENSIONS} dimensions")
+    if math.prod(filter(None, shape)) >= 1 << 63:
+        raise damaged(f"has the shape {shape}, which overflows")
     if kind not in _TYPES:
         raise ValueError(f"the tensor {name!r} has the type {kind!r}, which cannot be loaded")
     dtype, bits = _TYPES[kind]

@@ -29,6 +29,8 @@ pub(crate) struct Pools {
     /// How many pools PyTorch is sending allocations to. Any of them may be for a capture, which a wait
     /// for the device would break.
     routes: AtomicUsize,
+    /// Keeps a route from beginning while [`reclaim`](Self::reclaim) waits for the device.
+    reclaiming: Mutex<()>,
     /// What upstreams have given.
     upstream_bytes: AtomicUsize,
 }
@@ -115,6 +117,7 @@ impl Pools {
 
     /// A route holds its pool, and its end does not release that.
     pub(super) fn begin_route(&self, id: PoolId) {
+        let _turn = lock(&self.reclaiming);
         self.hold(id, None);
         if self.routes.fetch_add(1, Relaxed) == 0 {
             self.settle(id, Pending::is_done);
@@ -153,6 +156,10 @@ impl Pools {
         size: usize,
         (lane, stream): (&Lane, &Stream),
     ) -> Result<Range<u64>> {
+        if allocator.pool().is_suspended() {
+            let message = "the allocator is suspended; resume it first";
+            return Err(Error::new(ErrorKind::Suspended, message));
+        }
         let class = class_of(size, stream.as_raw());
         let take = || self.with(id, |pool| Ok(pool.take(class, size, lane)));
         if let Some(block) = take()? {
@@ -253,33 +260,40 @@ impl Pools {
     /// Releases the empty segments of pools that have ended, and says whether there were any. Their
     /// graphs may still be running, so it then waits for the device.
     pub(crate) fn reclaim(&self, source: &Source) -> Result<bool> {
+        let released = self.take_unused(source)?;
+        let has_released = !released.is_empty();
+        for (_, upstream, Segment { memory, .. }) in released {
+            // SAFETY: the segment is as it was given, and all work on it is complete.
+            unsafe { self.release_segment(source, upstream, memory) }?;
+        }
+        Ok(has_released)
+    }
+
+    /// Takes out the empty segments of pools that have ended, once no work uses them.
+    fn take_unused(&self, source: &Source) -> Result<Vec<(PoolId, Option<Upstream>, Segment)>> {
+        let _turn = lock(&self.reclaiming);
         if self.may_be_capturing() {
-            return Ok(false);
+            return Ok(Vec::new());
         }
         let has_ended = |(&id, pool): (&PoolId, &Pool)| (pool.holders == 0).then_some(id);
         let ended = Vec::from_iter(lock(&self.by_id).iter().filter_map(has_ended));
-        let mut has_released = false;
-        for id in ended {
-            self.drain(id);
-            let take = |pool: &mut Pool| Ok((pool.segments.take_empty(), pool.upstream));
-            let (empty, upstream) = self.with(id, take).unwrap_or_default();
-            if !empty.is_empty()
-                && let Err(error) = source.pool.context().synchronize()
-            {
-                let mut pools = lock(&self.by_id);
-                let pool = pools.entry(id).or_default();
-                pool.upstream = upstream;
-                empty.into_iter().for_each(|it| pool.segments.add(it));
-                return Err(error);
-            }
-            for Segment { memory, .. } in empty {
-                has_released = true;
-                // SAFETY: the segment is as it was given, and all work on it is complete.
-                unsafe { self.release_segment(source, upstream, memory) }?;
-            }
+        ended.iter().for_each(|&id| self.drain(id));
+        let (mut pools, mut unused) = (lock(&self.by_id), Vec::new());
+        for (&id, pool) in pools.iter_mut().filter(|(_, pool)| pool.holders == 0) {
+            let empty = pool.segments.take_empty().into_iter();
+            unused.extend(empty.map(|segment| (id, pool.upstream, segment)));
         }
-        lock(&self.by_id).retain(|_, it| it.holders != 0 || it.segments.iter().next().is_some());
-        Ok(has_released)
+        drop(pools);
+        let waited = (unused.first()).map_or(Ok(()), |_| source.pool.context().synchronize());
+        let mut pools = lock(&self.by_id);
+        if let Err(error) = waited {
+            for (id, _, segment) in unused {
+                pools.entry(id).or_default().segments.add(segment);
+            }
+            return Err(error);
+        }
+        pools.retain(|_, pool| pool.holders != 0 || pool.segments.iter().next().is_some());
+        Ok(unused)
     }
 
     /// # Safety

@@ -37,6 +37,7 @@ fn a_graph_keeps_what_its_capture_allocated_or_recorded() {
         ok(pool.free(input));
         assert_eq!(pool.free(input), Status::UnknownPointer);
         let temporary = pool.allocate(SIZE, capture.as_raw());
+        ok(pool.record_use(temporary, capture.as_raw()));
         ok(pool.free(temporary));
         assert_eq!(pool.allocate(SIZE, capture.as_raw()), temporary);
         ok(pool.free(temporary));

@@ -355,8 +355,12 @@ def tensors_sleep_and_wake():
     plug_torch()
     values = torch.arange(1 << 20)
     tensor = values.cuda()
+    with cuda.use_mem_pool(pool := cuda.MemPool()):
+        raw(8)
     cudamem.suspend()
     assert cuda.memory_reserved() == 0
+    with cuda.use_mem_pool(pool), raises(RuntimeError, "suspended"):
+        raw(8)
     with raises(RuntimeError, "suspended"):
         raw(8)
     cudamem.resume()

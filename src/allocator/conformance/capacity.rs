@@ -73,8 +73,9 @@ pub(super) fn out_of_memory<K: Kind>(
     first.synchronize()?;
     // Another size, so that the freed blocks must be joined or given back.
     let again = subject.marked(&second, 2 * size, 1);
-    let again =
-        again.map_err(|error| error.context("after everything was freed on another stream"))?;
+    let what = "a block of twice the size, after everything was freed on another stream, which needs freed \
+                blocks to be joined or given back";
+    let again = again.map_err(|error| error.context(what))?;
     subject.retire([again], &second)?;
     Ok(Outcome::Passed)
 }

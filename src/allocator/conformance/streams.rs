@@ -2,7 +2,7 @@
 
 use super::super::same_kind;
 use super::subject::{Marked, Subject};
-use crate::memory::{Kind, Managed};
+use crate::memory::{Buffer, Kind, Managed};
 use crate::{Capabilities, Result, Stream};
 use std::time::Duration;
 
@@ -43,7 +43,48 @@ pub(super) fn two_streams<K: Kind>(subject: &Subject<K>) -> Result<()> {
             subject.retire(successors, &streams[1])?;
         }
     }
+    let split = "each part of a block that is split must keep its pending work";
+    let joined = "blocks that are joined must merge their pending work";
+    for (freed, late, size, advice) in [
+        (&[SIZE][..], 0, SIZE / 4, split),
+        (&[SIZE / 2; 2], 0, SIZE, joined),
+        (&[SIZE / 2; 2], 1, SIZE, joined),
+    ] {
+        let successors = reuse_in_another_size(subject, &streams, (freed, late), size)?;
+        (subject.retire(successors, &streams[1])).map_err(|error| error.context(advice))?;
+    }
     Ok(())
+}
+
+/// Queues a write to `buffer` that happens as late as possible.
+fn write_late<K: Kind>(buffer: &mut Buffer<u8, K>, stream: &Stream) -> Result<()> {
+    if !stream.context().driver().is_simulated() {
+        stream.host_function(|| std::thread::sleep(DELAY))?;
+    }
+    stream.fill(buffer, 1)
+}
+
+/// Frees blocks of the sizes `freed`, of which one has a late write, and gives successors of `size`.
+fn reuse_in_another_size<K: Kind>(
+    subject: &Subject<K>,
+    [first, second, third]: &[Stream; 3],
+    (freed, late): (&[usize], usize),
+    size: usize,
+) -> Result<Vec<Marked<K>>> {
+    let buffers = freed.iter().enumerate().map(|(number, &size)| {
+        subject.buffer(if number == late { first } else { second }, size, 1)
+    });
+    let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
+    write_late(&mut buffers[late], first)?;
+    (buffers.into_iter()).try_for_each(|buffer| subject.free(buffer, None))?;
+
+    // One stream that rightly waits would hide the fault from its later blocks, so they go to another.
+    let mut successors = vec![subject.marked(second, size, 2)?];
+    for _ in 1..SUCCESSORS {
+        successors.push(subject.marked(third, size, 2)?);
+    }
+    ([third, second, first].into_iter()).try_for_each(Stream::synchronize)?;
+    Ok(successors)
 }
 
 fn reuse<K: Kind>(
@@ -53,12 +94,9 @@ fn reuse<K: Kind>(
     next_use: NextUse,
 ) -> Result<Vec<Marked<K>>> {
     let context = subject.context();
-    let buffer = subject.buffer(first, SIZE, 1)?;
-    if !context.driver().is_simulated() {
-        first.host_function(|| std::thread::sleep(DELAY))?;
-    }
-    let late = Marked::new(buffer, first, 1)?;
-    subject.free(late.buffer, free_on_stream.then_some(first))?;
+    let mut buffer = subject.buffer(first, SIZE, 1)?;
+    write_late(&mut buffer, first)?;
+    subject.free(buffer, free_on_stream.then_some(first))?;
 
     // Such memory must be attached before use, which an untracked view would skip.
     let needs_tracking = same_kind::<K, Managed>()

@@ -11,7 +11,8 @@ use bytemuck::Pod;
 impl Stream {
     /// Queues a copy between views of equal length and any kinds, and returns at once.
     ///
-    /// The source may be dropped or written straight away: either waits for the copy.
+    /// The source may be dropped or written straight away: either waits for the copy. For a plain slice or
+    /// a `Vec`, use [`upload`](Self::upload) and [`download`](Self::download).
     /// See [`copy`](super#waiting) for waiting and errors.
     #[doc(
         alias = "cuMemcpyAsync",

@@ -53,7 +53,7 @@ pub fn alloc<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T>> 
 }
 
 /// As [`alloc`], with every byte set to zero on the legacy stream. Later use waits for that, but the host does
-/// not.
+/// not. It happens once and at once, even if `context` is a stream in capture.
 pub fn zeros<T: Pod>(context: &impl AsContext, len: usize) -> Result<Buffer<T>> {
     alloc(context, len)?.zeroed_on(&*context.as_context()?.legacy_stream()?)
 }

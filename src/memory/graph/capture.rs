@@ -58,6 +58,8 @@ impl Stream {
 
     /// Begins a [`Capture`] with a pool of its own. It does not wait.
     ///
+    /// **Queue the work on the result.** Unlike in CUDA C, `self` is not captured: work on it runs at once.
+    ///
     /// A stream that is in a capture already gives [`Capture`](crate::ErrorKind::Capture); see the
     /// [errors of graphs](super#errors).
     pub fn begin_capture(&self) -> Result<Capture> {
@@ -66,7 +68,8 @@ impl Stream {
 }
 
 impl GraphPool {
-    /// As [`Stream::capture_with`], allocating from this pool.
+    /// As [`Stream::capture_with`], allocating from this pool. A closure that ends in `Ok(())` must name
+    /// its error: `Ok::<_, Error>(())`.
     pub fn capture<T, E: From<Error>>(
         &self,
         stream: &Stream,

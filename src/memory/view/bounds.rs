@@ -20,11 +20,10 @@ pub(crate) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<Rang
     if start <= end && end <= len as u128 {
         return Ok(start as usize..end as usize);
     }
+    let order = if start > end { "ascending and " } else { "" };
     Err(Error::new(
         ErrorKind::OutOfBounds,
-        format_args!(
-            "the range {start}..{end} is out of bounds; keep it ascending and within 0..{len}"
-        ),
+        format_args!("the range {start}..{end} is out of bounds; keep it {order}within 0..{len}"),
     ))
 }
 

@@ -151,7 +151,8 @@ impl RawStream {
         if self.mode == Mode::Capturing {
             return Err(Error::new(
                 ErrorKind::Capture,
-                "this cannot be part of a capture; do it before or after, on another stream",
+                "this cannot be part of a capture, which records work and runs none; wait, read back and \
+                 record events before the capture, or after a launch of its graph",
             ));
         }
         if native.driver.has_foreign_captures() && self.is_captured(native)? {

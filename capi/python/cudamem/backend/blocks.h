@@ -286,12 +286,13 @@ class Blocks : public CUDAPluggableAllocator {
     std::unique_lock lock(mutex_);
     Device& device = at(stream.device);
     // A fraction from PyTorch's settings is applied late, so that unused GPUs get no context.
-    if (!std::exchange(device.has_allocated, true) && device.fraction < 1) {
+    if (!device.has_allocated && device.fraction < 1) {
       double fraction = device.fraction;
       lock.unlock();
       check(internal::cudamem_internal_set_fraction(stream.device, fraction));
       lock.lock();
     }
+    device.has_allocated = true;
     for (auto route = device.routes.rbegin(); route != device.routes.rend(); ++route) {
       if (route->filter(stream.handle)) return route->pool;
     }

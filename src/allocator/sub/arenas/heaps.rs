@@ -81,6 +81,12 @@ impl<K: Kind> Arenas<K> {
                 // Another thread may be making room, so look again once it is our turn.
                 Err(_) if growing.is_none() => growing = Some(lock(&self.heaps.growing)),
                 Err(at_hand) => (self.grow_heap(request, at_hand, capture))
+                    .map_err(|error| match is_shortage(&error) {
+                        true => {
+                            error.context("a graph pool takes whole pages that nothing else uses")
+                        }
+                        false => error,
+                    })
                     .map_err(|error| self.explain(error, layout))?,
             }
         }
