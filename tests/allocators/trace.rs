@@ -1,4 +1,4 @@
-use crate::support::fails;
+use crate::support::{fails, fails_saying};
 use cudamem::ErrorKind;
 use cudamem::allocator::Trace;
 use std::io::{Read, repeat};
@@ -102,6 +102,152 @@ fn an_endless_line_is_refused_and_a_long_comment_skipped() {
     assert!(error.to_string().starts_with("line 1: it is longer"));
     let text = b"#".chain(repeat(0xff).take(100_000)).chain(&b"\n1 8"[..]);
     assert_eq!(Trace::read(text).unwrap().peak_bytes(), 8);
+}
+
+#[track_caller]
+fn sizes(text: &str) -> Vec<usize> {
+    let trace: Trace = text
+        .parse()
+        .unwrap_or_else(|error| panic!("{text:?}: {error}"));
+    trace.events().iter().map(|event| event.bytes()).collect()
+}
+
+#[track_caller]
+fn refusal(text: &str) -> String {
+    fails(ErrorKind::InvalidArgument, text.parse::<Trace>()).to_string()
+}
+
+#[test]
+fn a_number_with_an_exponent_is_read_if_it_shows_every_digit() {
+    for (text, size) in [
+        ("1 1.048576E+06", 1_048_576),
+        ("1,1.04857600e6", 1_048_576),
+        ("1.000000000000000000e+00 5.120000000000000000e+02", 512),
+        ("1 1.000000E+06", 1_000_000),
+        ("1 9.99999999999999E+14", 999_999_999_999_999),
+        ("id;bytes\n1;1,048576E+06", 1_048_576),
+        ("1,\"4,096E+03\"", 4096),
+        ("id;note;bytes\n1;x;4,096E+03", 4096),
+        ("1 4096.00", 4096),
+    ] {
+        assert_eq!(sizes(text), [size], "{text}");
+    }
+    assert_eq!(sizes("10 8\n1.00E+01 0.00E+00"), [8, 8]);
+}
+
+#[test]
+fn a_rounded_number_is_refused_with_the_cure() {
+    for row in [
+        "2,1.05E+06",
+        "2,1.04858E+06",
+        "2,1E+06",
+        "2;1,05E+06",
+        "1.40737E+14,8",
+        "1.234567890123450000E+18,8",
+        "2,1E+200",
+    ] {
+        let message = refusal(&format!("1,8\n{row}"));
+        assert!(message.starts_with("line 2: "), "{message}");
+        assert!(message.contains("digits were lost"), "{message}");
+        assert!(message.contains("format `0`"), "{message}");
+    }
+    for size in ["1.2345E+02", "5E-01", "-1.0E+01", "E5", "1.éE+1", "1E+999"] {
+        assert!(refusal(&format!("1 {size}")).contains("write a whole number"));
+    }
+}
+
+#[test]
+fn a_cell_may_hold_line_breaks_quotes_and_hashes() {
+    for text in [
+        "id,bytes,note\n1,64,\"first\nsecond\"\n2,8,\n",
+        "note;id;bytes\r\n\"first\r\n\r\nsecond\";1;64\r\n;2;8",
+        "id,note,bytes\n1,\"a \"\"b\"\"\n7,x,7\n# c\",64\n2,\"\n\",8\n",
+        "id\t\"long\nname\"\tbytes\tmore\n1\t\"a\nb\"\t64\t\"c\nd\"\n2\t\t8\t\n",
+        "\"# a title\nof two lines\",\nid,bytes\n1,64\n2,8\n",
+        "id,note,bytes\n1,layer #1,64\n2,\"layer #2, bias\",8\n",
+        "id,note,bytes\n1,3\" disk,64\n2,,8\n",
+        "id,bytes,\n1,64,a note under no name\n2,8,\n",
+    ] {
+        assert_eq!(sizes(text), [64, 8], "{text:?}");
+    }
+    let message = refusal("id,note,bytes\n1,\"a\nb\",8\n2,\"c\nd\",x\n");
+    assert!(message.starts_with("line 4: the size"), "{message}");
+}
+
+#[test]
+fn quotes_that_are_not_csv_hide_no_event() {
+    for text in [
+        "id, note, bytes\n1, \"a, b\", 64\n2, , \"8\"\n",
+        "id, bytes, \"a, b\"\n1, 64, x\n2, 8, y\n",
+        "id,note,bytes\n1,shape=\"2,4\",64\n\"\"2\"\",,8\n",
+        "id,bytes,note\n1,64,\"never closed\n2,8,x\n",
+        "id,bytes,note\n1,64,\"\n2,8,\"\n",
+        "id,bytes,note\n1,64,x # a,\"b\n2,8,\"y #1\"\n",
+        "id,bytes,note\n\"# a, b\",,\n1,64,\n2,8,\n",
+        "id,bytes,\" id\"\n1,64,7\n2,8,7\n",
+        "bytes,id\n64,1\" # x\n8,2\n",
+        "id,bytes,\n1 64\n2;8\n",
+        "\"1 64\n+2 8\"\n",
+    ] {
+        assert_eq!(sizes(text), [64, 8], "{text:?}");
+    }
+    for rest in ["2,x,\n3,8,\n", "2,x,\n3,8,\"y\"\n"] {
+        let message = refusal(&format!("id,bytes,note\n1,64,\"never closed\n{rest}"));
+        assert!(message.starts_with("line 2: a quoted cell"), "{message}");
+    }
+}
+
+#[test]
+fn odd_bytes_outside_the_numbers_do_no_harm() {
+    let wide = |units: Vec<u16>| Vec::from_iter(units.into_iter().flat_map(u16::to_le_bytes));
+    let units = |text: &str| Vec::from_iter(text.encode_utf16());
+    let long = format!("\u{feff}id,note,bytes\n1,{},8", "語".repeat(1000));
+    for (bytes, peak) in [
+        (b"\xff\xfe".to_vec(), 0),
+        (b"\xef\xbb\xbf".to_vec(), 0),
+        (b"id,note,bytes\n1,gr\xf6\xdfe,8".to_vec(), 8),
+        (wide(units(&long)), 8),
+        (wide(units("\u{feff}id,bytes,\u{a0}\n1,8,x")), 8),
+        (
+            wide([units("\u{feff}#"), vec![0xd800], units("\n1 8")].concat()),
+            8,
+        ),
+    ] {
+        assert_eq!(Trace::read(&bytes[..]).unwrap().peak_bytes(), peak);
+    }
+}
+
+#[test]
+fn an_endless_comment_or_quoted_cell_is_refused() {
+    for (start, byte, words) in [
+        ("1 8\n#", b'x', "line 2: over 67108864 bytes"),
+        ("id,note,bytes\n1,\"", b'\n', "line 2: a quoted cell"),
+        ("id,note,bytes\n1,\"", b'x', "line 2: it is longer"),
+    ] {
+        let endless = start.as_bytes().chain(repeat(byte));
+        fails_saying(ErrorKind::InvalidArgument, words, Trace::read(endless));
+    }
+}
+
+// Elsewhere, a file of that length may take up the room.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_over_the_limit_is_refused_unread() {
+    let path = std::env::temp_dir().join(format!("cudamem-{}-huge.trace", std::process::id()));
+    let file = std::fs::File::create(&path).unwrap();
+    file.set_len((16 << 30) + 1).unwrap();
+    let opened = Trace::open(&path);
+    std::fs::remove_file(path).unwrap();
+    fails_saying(
+        ErrorKind::InvalidArgument,
+        "huge.trace: the trace is larger",
+        opened,
+    );
+    fails_saying(
+        ErrorKind::InvalidArgument,
+        "line 1: ",
+        Trace::open("/dev/zero"),
+    );
 }
 
 #[test]

@@ -1,69 +1,95 @@
-//! Splits text into lines in bounded memory, whatever its line endings and byte-order mark.
+//! Splits text into lines in bounded memory, whatever its line endings.
 
-use std::io::{self, BufReader, Bytes, Chain, Cursor, Read};
-
-/// The most bytes of a line that are kept. Only a comment may go on beyond them.
-pub(super) const LONGEST: usize = 1024;
-
-#[derive(Clone, Copy)]
-enum Encoding {
-    Utf8,
-    Utf16(fn([u8; 2]) -> u16),
-}
+use super::limits::Limits;
+use super::row::without_comment;
+use super::{bad_line, io_error};
+use crate::Result;
+use std::io::{BufRead, BufReader, ErrorKind::Interrupted, Read};
 
 pub(super) struct Lines<R> {
-    bytes: Bytes<BufReader<Chain<Cursor<Vec<u8>>, R>>>,
-    encoding: Encoding,
+    text: BufReader<R>,
+    limits: Limits,
+    line: Vec<u8>,
+    /// Whether the last line ended with `\r`, so that a `\n` after it ends no line.
     after_return: bool,
+    /// That of the last line, from 1.
+    pub number: u64,
+    /// The bytes read since the last event. The caller sets it to 0 at each event.
+    pub gap: usize,
 }
 
 impl<R: Read> Lines<R> {
-    pub fn new(mut reader: R) -> io::Result<Self> {
-        let mut start = Vec::new();
-        reader.by_ref().take(3).read_to_end(&mut start)?;
-        let (mark, encoding) = match start[..] {
-            [0xef, 0xbb, 0xbf] => (3, Encoding::Utf8),
-            [0xff, 0xfe, ..] => (2, Encoding::Utf16(u16::from_le_bytes)),
-            [0xfe, 0xff, ..] => (2, Encoding::Utf16(u16::from_be_bytes)),
-            _ => (0, Encoding::Utf8),
-        };
-        start.drain(..mark);
-        Ok(Self {
-            bytes: BufReader::new(Cursor::new(start).chain(reader)).bytes(),
-            encoding,
+    pub fn new(text: R, limits: Limits) -> Self {
+        Self {
+            text: BufReader::new(text),
+            limits,
+            line: Vec::new(),
             after_return: false,
-        })
+            number: 0,
+            gap: 0,
+        }
     }
 
-    /// Puts the next line into `line`; false at the end. A line that is too long comes back with
-    /// more than `LONGEST` bytes, and its rest is not read.
-    pub fn next_into(&mut self, line: &mut Vec<u8>) -> io::Result<bool> {
-        line.clear();
-        let mut in_comment = false;
-        while let Some(byte) = self.next_byte()? {
-            let after_return = std::mem::replace(&mut self.after_return, byte == b'\r');
-            match byte {
-                b'\n' if after_return => {}
-                b'\n' | b'\r' => return Ok(true),
-                _ if in_comment && line.len() >= LONGEST => {}
-                _ => line.push(byte),
+    /// Adds the next line to `text`, without its ending; false at the end of the input. A line that
+    /// is too long comes without its comment.
+    pub fn append_next(&mut self, text: &mut String) -> Result<bool> {
+        self.line.clear();
+        let has_ending = self.read_to_ending(true)?;
+        if !has_ending && self.line.is_empty() {
+            return Ok(false);
+        }
+        let line = String::from_utf8_lossy(&self.line);
+        if self.line.len() <= self.limits.line {
+            text.push_str(&line);
+        } else if without_comment(&line).len() < line.len() {
+            text.push_str(without_comment(&line));
+            if !has_ending {
+                self.read_to_ending(false)?;
             }
-            in_comment |= byte == b'#';
-            if line.len() > LONGEST {
+        } else {
+            let most = self.limits.line;
+            let problem = format!("it is longer than {most} bytes; write one `id bytes` a line");
+            return Err(bad_line(self.number + 1, problem));
+        }
+        self.number += 1;
+        Ok(true)
+    }
+
+    /// Says whether it reached a line ending. If it `keeps` the bytes, it stops one past the limit.
+    fn read_to_ending(&mut self, keeps: bool) -> Result<bool> {
+        while !keeps || self.line.len() <= self.limits.line {
+            let mut bytes = match self.text.fill_buf() {
+                Ok([]) => break,
+                Ok(bytes) => bytes,
+                Err(error) if error.kind() == Interrupted => continue,
+                Err(error) => return Err(io_error("reading", error)),
+            };
+            if std::mem::take(&mut self.after_return) && bytes[0] == b'\n' {
+                self.text.consume(1);
+                continue;
+            }
+            if keeps {
+                bytes = &bytes[..bytes.len().min(self.limits.line + 1 - self.line.len())];
+            }
+            let ending = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+            if keeps {
+                (self.line).extend_from_slice(&bytes[..ending.unwrap_or(bytes.len())]);
+            }
+            self.after_return = ending.is_some_and(|at| bytes[at] == b'\r');
+            let used = ending.map_or(bytes.len(), |at| at + 1);
+            self.text.consume(used);
+            self.gap += used;
+            if self.gap > self.limits.gap {
+                let most = self.limits.gap;
+                let problem = format!(
+                    "over {most} bytes have gone by without an event; remove comments and blank lines"
+                );
+                return Err(bad_line(self.number + 1, problem));
+            }
+            if ending.is_some() {
                 return Ok(true);
             }
         }
-        Ok(!line.is_empty())
-    }
-
-    /// Events are ASCII, so any other UTF-16 character can stand as a question mark.
-    fn next_byte(&mut self) -> io::Result<Option<u8>> {
-        let first = self.bytes.next().transpose()?;
-        let (Some(first), Encoding::Utf16(unit)) = (first, self.encoding) else {
-            return Ok(first);
-        };
-        let second = self.bytes.next().transpose()?;
-        let byte = second.and_then(|second| u8::try_from(unit([first, second])).ok());
-        Ok(Some(byte.filter(u8::is_ascii).unwrap_or(b'?')))
+        Ok(false)
     }
 }

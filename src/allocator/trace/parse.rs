@@ -1,98 +1,139 @@
 //! Turns lines into events, and checks that they make sense together.
 
-use super::columns::{Columns, names_bytes, names_id};
-use super::lines::{LONGEST, Lines};
-use super::{SIGNATURE, Trace, TraceEvent, VERSION, io_error};
-use crate::{Error, ErrorKind, Result};
+use super::cells::continues_cell;
+use super::limits::Limits;
+use super::lines::Lines;
+use super::row::Rows;
+use super::{Trace, TraceEvent, bad_line};
+use crate::Result;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::collections::hash_map::{Entry, HashMap};
 use std::io::Read;
 
-pub(super) fn parse(reader: impl Read) -> Result<Trace> {
-    let unreadable = |error| io_error("reading", error);
-    let mut lines = Lines::new(reader).map_err(unreadable)?;
-    let mut parser = Parser::default();
-    let mut line = Vec::new();
-    while lines.next_into(&mut line).map_err(unreadable)? {
-        parser.line += 1;
-        parser.take(&line).map_err(|problem| {
-            let message = format!("line {}: {problem}", parser.line);
-            Error::new(ErrorKind::InvalidArgument, message)
-        })?;
+pub(super) fn parse(reader: impl Read, limits: Limits) -> Result<Trace> {
+    let mut input = reader.take(limits.input + 1);
+    let text = (DecodeReaderBytesBuilder::new())
+        .strip_bom(true)
+        .utf8_passthru(true)
+        .build(&mut input);
+    let mut parser = Parser {
+        lines: Lines::new(text, limits),
+        rows: Rows::new(),
+        limits,
+        trace: Trace::default(),
+        live: HashMap::new(),
+        live_bytes: 0,
+    };
+    let (outcome, line) = (parser.take_all(), parser.lines.number);
+    let trace = parser.trace;
+    match input.limit() {
+        // The input was cut off, so whatever was made of its last line means nothing.
+        0 => Err(bad_line(line, limits.input_is_too_large())),
+        _ => outcome.map(|()| trace),
     }
-    Ok(parser.trace)
 }
 
-#[derive(Default)]
-struct Parser {
+struct Parser<R> {
+    lines: Lines<R>,
+    rows: Rows,
+    limits: Limits,
     trace: Trace,
-    line: u64,
-    /// None while each line is just an id and a size.
-    columns: Option<Columns>,
-    /// The allocation behind each live id, and its line.
-    live: HashMap<u64, (TraceEvent, u64)>,
+    /// For each live id, the position of its allocation among the events, and its line.
+    live: HashMap<u64, (usize, u64)>,
     live_bytes: usize,
 }
 
-impl Parser {
-    fn take(&mut self, line: &[u8]) -> Result<(), String> {
-        if line.len() > LONGEST {
-            return Err(format!(
-                "it is longer than {LONGEST} bytes; write one `id bytes` a line"
-            ));
-        }
-        let line = String::from_utf8_lossy(line);
-        check_version(&line)?;
-        let text = without_comment(&line);
-        let mut fields = text
-            .split(|c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"' | '\u{feff}'))
-            .filter(|field| !field.is_empty());
-        let fields = [fields.next(), fields.next(), fields.next()];
-        let is_plain_heading =
-            matches!(fields, [Some(id), Some(bytes), None] if names_id(id) && names_bytes(bytes));
-        // A data frame writes its index first, under an empty name.
-        if is_plain_heading && !text.starts_with([',', ';', '\t']) && !text.starts_with("\"\"") {
-            self.columns = None;
-            return Ok(());
-        }
-        if text.contains(['i', 'I'])
-            && let Some(columns) = Columns::of_heading(text)
-        {
-            self.columns = Some(columns);
-            return Ok(());
-        }
-        let (id, bytes) = match (fields, &self.columns) {
-            ([None, ..], _) => return Ok(()),
-            ([Some("sep="), None, _], _) if self.line == 1 => return Ok(()),
-            _ if is_plain_heading => return Ok(()),
-            (_, Some(columns)) => columns.pick(text)?,
-            ([Some(id), Some(bytes), None], None) => (id, bytes),
-            _ => {
-                let found = excerpt(text);
-                return Err(format!(
-                    "expected two whole numbers, `id bytes`, but found {found}"
-                ));
+impl<R: Read> Parser<R> {
+    fn take_all(&mut self) -> Result<()> {
+        let mut row = String::new();
+        while self.lines.append_next(&mut row)? {
+            match self.rows.left_open(&row) {
+                true => self.take_with_line_breaks(&mut row)?,
+                false => self.take(&row, self.lines.number)?,
             }
-        };
-        match (number("id", id)?, number("size", bytes)?) {
-            (id, 0) => self.free(id),
-            (id, bytes) => self.allocate(id, bytes),
+            row.clear();
+        }
+        Ok(())
+    }
+
+    /// Takes a line that ends inside a quoted cell, and those that follow it up to the end of the row.
+    fn take_with_line_breaks(&mut self, row: &mut String) -> Result<()> {
+        let first = self.lines.number;
+        let is_closed = self.append_rest(row)?;
+        // If each line makes sense alone, the quote was a stray one, such as a ditto mark.
+        let (columns, lines) = (self.rows.columns, row.split('\n').zip(first..));
+        let are_rows = (lines.clone()).all(|(text, line)| self.rows.read(text, line == 1).is_ok());
+        self.rows.columns = columns;
+        match (are_rows, is_closed) {
+            (true, _) => { lines }.try_for_each(|(text, line)| self.take(text, line)),
+            (false, true) => self.take(row, first),
+            (false, false) => Err(bad_line(
+                first,
+                format_args!(
+                    "a quoted cell starts here and has not ended by line {}; close its quote, double \
+                     each quote inside it, and keep the row within {} bytes",
+                    self.lines.number, self.limits.row
+                ),
+            )),
         }
     }
 
-    fn allocate(&mut self, id: u64, bytes: u64) -> Result<(), String> {
+    /// Adds lines to `row` while it ends inside a quoted cell. False if that cell has no proper end.
+    fn append_rest(&mut self, row: &mut String) -> Result<bool> {
+        while row.len() <= self.limits.row {
+            row.push('\n');
+            let start = row.len();
+            if !self.lines.append_next(row)? || !continues_cell(&row[start..]) {
+                break;
+            }
+            if !self.rows.still_open(&row[start..]) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Takes the row that starts on `line`.
+    fn take(&mut self, row: &str, line: u64) -> Result<()> {
+        let taken = self.rows.read(row, line == 1).and_then(|numbers| {
+            let Some((id, bytes)) = numbers else {
+                return Ok(());
+            };
+            if self.trace.events.len() == self.limits.events {
+                let most = self.limits.events;
+                return Err(format!(
+                    "the trace has more than {most} events, which is the limit; record a shorter run"
+                ));
+            }
+            self.lines.gap = 0;
+            match bytes {
+                0 => self.free(id),
+                _ => self.allocate(id, bytes, line),
+            }
+        });
+        taken.map_err(|problem| bad_line(line, problem))
+    }
+
+    fn allocate(&mut self, id: u64, bytes: u64, line: u64) -> Result<(), String> {
         let total = (self.live_bytes as u64).saturating_add(bytes);
         if isize::try_from(total).is_err() {
             return Err(format!(
                 "with {bytes} more, the live bytes exceed any address space"
             ));
         }
+        if self.live.len() == self.limits.live {
+            let most = self.limits.live;
+            return Err(format!(
+                "more than {most} allocations are live, which is the limit; record their frees too"
+            ));
+        }
         let event = TraceEvent {
-            index: self.trace.allocations,
+            index: self.trace.allocations as u32,
             bytes: bytes as usize,
             is_free: false,
         };
         match self.live.entry(id) {
-            Entry::Vacant(entry) => entry.insert((event, self.line)),
+            Entry::Vacant(entry) => entry.insert((self.trace.events.len(), line)),
             Entry::Occupied(entry) => {
                 let line = entry.get().1;
                 return Err(format!(
@@ -108,54 +149,13 @@ impl Parser {
     }
 
     fn free(&mut self, id: u64) -> Result<(), String> {
-        let (mut event, _) = self.live.remove(&id).ok_or_else(|| {
+        let (position, _) = self.live.remove(&id).ok_or_else(|| {
             format!("zero bytes frees id {id}, which is not live; allocate it first")
         })?;
+        let mut event = self.trace.events[position];
         event.is_free = true;
         self.live_bytes -= event.bytes;
         self.trace.events.push(event);
         Ok(())
-    }
-}
-
-/// A spreadsheet's failed cell also starts with `#`, and must not pass for a comment.
-fn without_comment(line: &str) -> &str {
-    const FAILED_CELLS: [&str; 7] = ["N/A", "VALUE!", "REF!", "DIV/0!", "NUM!", "NAME?", "NULL!"];
-    match line.split_once('#') {
-        Some((text, rest)) if !FAILED_CELLS.iter().any(|cell| rest.starts_with(cell)) => text,
-        _ => line,
-    }
-}
-
-fn check_version(line: &str) -> Result<(), String> {
-    let version = line.strip_prefix(SIGNATURE);
-    match version.and_then(|version| version.trim().parse::<u64>().ok()) {
-        Some(version) if version > VERSION => Err(format!(
-            "this trace has format {version}, and this release reads up to {VERSION}; update cudamem"
-        )),
-        _ => Ok(()),
-    }
-}
-
-fn number(name: &str, field: &str) -> Result<u64, String> {
-    // Ids are often addresses.
-    let parsed = match field.strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        // Data frames write whole numbers this way. `1.000` could be a thousand, so it is refused.
-        None => field.strip_suffix(".0").unwrap_or(field).parse(),
-    };
-    parsed.map_err(|_| {
-        format!(
-            "the {name} is {}; write a whole number below 2^64, in plain digits",
-            excerpt(field)
-        )
-    })
-}
-
-fn excerpt(text: &str) -> String {
-    let text = text.trim();
-    match text.char_indices().nth(40) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
     }
 }
