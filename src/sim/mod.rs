@@ -9,7 +9,6 @@ mod attributes;
 #[cfg(test)]
 mod behaviour;
 mod calls;
-mod codec;
 mod declared;
 mod entry;
 mod environment;

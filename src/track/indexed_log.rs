@@ -3,6 +3,8 @@
 //! Writes and reads have an index each. A write takes its bytes over from the writes that it follows,
 //! so writes are disjoint within a context. Reads keep their ranges: cutting those into disjoint ones
 //! would make each read pay for the other streams' reads, with which it has no conflict.
+//! Neither index is a `rangemap::RangeMap`, which cannot hold ranges that overlap, as reads do and as the
+//! writes of two contexts may.
 
 use super::access_log::Use;
 use super::range_index::{Fences, RangeIndex};

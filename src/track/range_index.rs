@@ -1,4 +1,6 @@
 //! Byte ranges that may overlap, each with the latest fence of each stream that has used it.
+//!
+//! It is not a `rangemap::RangeMap`, which cuts overlapping ranges into disjoint ones.
 
 use crate::Fence;
 use smallvec::SmallVec;

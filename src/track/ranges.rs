@@ -1,4 +1,6 @@
 //! Arithmetic on byte ranges.
+//!
+//! These work on two ranges and store nothing, where a `rangemap` set would allocate.
 
 use std::ops::Range;
 

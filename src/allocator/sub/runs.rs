@@ -1,4 +1,7 @@
 //! A set of positions, as unbroken runs that can be found by place and by size.
+//!
+//! It is not a `rangemap::RangeSet`, which has no index by size and does not say which runs a change
+//! joins or splits.
 
 use super::position::len;
 use std::collections::{BTreeMap, BTreeSet};

@@ -5,7 +5,7 @@ use crate::sim::prelude::*;
 
 const PAGE: usize = 4096;
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Advice {
     read_mostly: bool,
     preferred: Place,
@@ -14,7 +14,7 @@ pub(crate) struct Advice {
 }
 
 impl Advice {
-    /// What holds for both.
+    /// The advice that two ranges have in common, which is what a query over both reports.
     fn common(self, other: Self) -> Self {
         let shared = |first, second| {
             if first == second {

@@ -1,10 +1,28 @@
 //! The decompression engine.
 
-use crate::sim::codec;
 use crate::sim::prelude::*;
+use miniz_oxide::inflate::decompress_slice_iter_to_slice;
+
+/// Decodes its input into its output, and returns the length. None if the input is malformed or
+/// does not fit.
+type Decoder = fn(&[u8], &mut [u8]) -> Option<usize>;
+
+fn deflate(input: &[u8], output: &mut [u8]) -> Option<usize> {
+    let (has_zlib_header, ignores_checksum) = (false, true);
+    let input = std::iter::once(input);
+    decompress_slice_iter_to_slice(output, input, has_zlib_header, ignores_checksum).ok()
+}
+
+fn lz4(input: &[u8], output: &mut [u8]) -> Option<usize> {
+    lz4_flex::block::decompress_into(input, output).ok()
+}
+
+fn snappy(input: &[u8], output: &mut [u8]) -> Option<usize> {
+    snap::raw::Decoder::new().decompress(input, output).ok()
+}
 
 struct Decompress {
-    decode: codec::Decoder,
+    decode: Decoder,
     source: Region,
     destination: Region,
     written: Region,
@@ -28,7 +46,8 @@ impl Operation for Decompress {
         let mut input = vec![0; self.source.bytes()];
         // SAFETY: the vector is as long as the region.
         unsafe { self.source.read_into(input.as_mut_ptr()) };
-        let Some(output) = (self.decode)(&input, self.destination.bytes()) else {
+        let mut output = vec![0; self.destination.bytes()];
+        let Some(length) = (self.decode)(&input, &mut output) else {
             let at = self.source.spans[0].address();
             let detail =
                 format!("the compressed data at {at:#x} is malformed or overruns its destination");
@@ -36,6 +55,7 @@ impl Operation for Decompress {
             call.lose_context(point.context, CUDA_ERROR_ILLEGAL_ADDRESS);
             return Progress::Done;
         };
+        output.truncate(length);
         // SAFETY: each source is as long as its region.
         unsafe {
             self.destination
@@ -59,9 +79,9 @@ impl State {
                 .hardware(CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_MAXIMUM_LENGTH) as usize;
         require(job.padding == [0; 20] && job.srcNumBytes.max(job.dstNumBytes) <= most)?;
         let decode = match job.algo {
-            CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE => codec::inflate,
-            CU_MEM_DECOMPRESS_ALGORITHM_SNAPPY => codec::snappy,
-            CU_MEM_DECOMPRESS_ALGORITHM_LZ4 => codec::lz4,
+            CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE => deflate,
+            CU_MEM_DECOMPRESS_ALGORITHM_SNAPPY => snappy,
+            CU_MEM_DECOMPRESS_ALGORITHM_LZ4 => lz4,
             _ => return Err(CUDA_ERROR_INVALID_VALUE),
         };
         require(job.dstActBytes.is_aligned())?;
@@ -98,7 +118,7 @@ impl Call<'_> {
     ) -> Outcome {
         let stream = self.stream(stream)?;
         let context = self.context_of(stream)?;
-        // The index is optional.
+        // The caller need not ask for the index of the job that failed, so a null pointer is no error.
         let blame = |index| _ = failed.write(index);
         blame(usize::MAX);
         self.require_feature(CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK)?;

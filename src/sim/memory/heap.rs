@@ -1,4 +1,6 @@
 //! Hands out addresses as the driver does: small allocations side by side in larger chunks.
+//!
+//! The free blocks are not a `rangemap::RangeSet`, which has no index by size for the best fit.
 
 use crate::sim::prelude::*;
 
@@ -58,7 +60,7 @@ impl FreeList {
     }
 }
 
-/// Sizes given to it are `padded`.
+/// The chunks of one source of memory, and their free blocks. Callers round each size up with `padded`.
 #[derive(Default)]
 pub(crate) struct Heap {
     chunks: BTreeMap<u64, Arc<Backing>>,

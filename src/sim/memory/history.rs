@@ -16,17 +16,17 @@ pub(crate) enum Phase {
     Undeclared,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Use {
     stamp: Stamp,
     name: &'static str,
     undeclared: bool,
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 struct Uses {
     write: Option<Use>,
-    /// Since the write, and at most one for each stream.
+    /// The reads since that write, at most one for each stream.
     reads: SmallVec<[Use; 1]>,
 }
 
