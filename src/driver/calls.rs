@@ -65,6 +65,10 @@ impl Driver {
 
     #[cold]
     fn failure(&self, function: Function, status: CUresult) -> Error {
+        #[cfg(feature = "sim")]
+        if let Some(reason) = self.simulator().and_then(|it| it.take_reason()) {
+            return describe(&*self.0.table, function, status).with_message(reason);
+        }
         if self.has(function) {
             describe(&*self.0.table, function, status)
         } else {

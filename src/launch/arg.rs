@@ -49,6 +49,8 @@ use std::{fmt, ops::Range};
 pub struct Arg<'a> {
     /// The parameter's bytes, in words so that they are aligned.
     pub(crate) words: SmallVec<[u64; 2]>,
+    #[cfg(feature = "sim")]
+    pub(super) size: usize,
     memory: Option<(Region<'a>, Access)>,
     /// The memory instead, if it is a list of blocks.
     blocks: Vec<(Region<'a>, Access)>,
@@ -133,6 +135,8 @@ impl<'a> Arg<'a> {
         bytemuck::cast_slice_mut::<u64, u8>(&mut words)[..bytes.len()].copy_from_slice(bytes);
         Self {
             words,
+            #[cfg(feature = "sim")]
+            size: bytes.len(),
             memory: None,
             blocks: Vec::new(),
             object: None,

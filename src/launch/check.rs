@@ -65,6 +65,18 @@ impl Kernel {
             .map_or(Ok(()), |window| window.check(&device))
     }
 
+    #[cfg(feature = "sim")]
+    #[inline]
+    pub(crate) fn check_simulated_arguments(&self, args: &[super::Arg<'_>]) -> Result<()> {
+        let driver = self.module.context().driver();
+        let Some(simulator) = driver.simulator() else {
+            return Ok(());
+        };
+        driver.check_usable()?;
+        let mismatch = simulator.argument_mismatch(self.as_raw(), args.iter().map(|arg| arg.size));
+        mismatch.map_or(Ok(()), |message| Err(Error::invalid(message)))
+    }
+
     fn check_clusters(&self, shape: Shape) -> Result<()> {
         let [x, y, z] = [
             Its::REQUIRED_CLUSTER_X,

@@ -39,6 +39,8 @@ impl Stream {
         if sizes.0.contains(&0) {
             return Ok(());
         }
+        #[cfg(feature = "sim")]
+        kernel.check_simulated_arguments(args)?;
         if shape.options != Options::default() {
             let mut needs = shape.options.needs();
             needs.set(

@@ -14,7 +14,31 @@ const FAILED_READ_LIMIT: usize = 1 << 26;
 /// One launch of a kernel, given to the closure registered for it.
 ///
 /// A bad access loses the context, as on a GPU. The closure goes on, but from then on its reads give
-/// zeros and its writes do nothing.
+/// zeros and its writes do nothing. The next wait gives [`ContextLost`](crate::ErrorKind::ContextLost),
+/// and a [`Fault`](super::Fault) says what happened. A panic in the closure has the same effect.
+///
+/// ```
+/// use cudamem::launch::{Arg, Module, Shape};
+/// use cudamem::{Driver, memory::device, sim::Simulator};
+///
+/// let simulator = Simulator::default();
+/// simulator.register_kernel("double", |launch| {
+///     let (address, count) = (launch.arg::<u64>(0), launch.arg::<u32>(1));
+///     let mut values = launch.read::<f32>(address, count as usize);
+///     values.iter_mut().for_each(|value| *value *= 2.0);
+///     launch.write(address, &values);
+/// });
+///
+/// let stream = Driver::simulated(&simulator)?.device(0)?.stream()?;
+/// // The simulator reads only the declaration, so the kernel needs no code here.
+/// let ptx = ".version 7.0 .target sm_70 .entry double(.param .u64 at, .param .u32 count) {}";
+/// let kernel = Module::from_ptx(&stream, ptx)?.kernel("double")?;
+/// let mut values = device::from_slice(&stream, &[1.0_f32, 2.0])?;
+/// // SAFETY: these are the kernel's parameters, and it stays within the two values.
+/// unsafe { stream.launch(&kernel, Shape::linear(2), &[Arg::write(&mut values), Arg::value(2_u32)]) }?;
+/// assert_eq!(stream.to_vec(&values)?, [2.0, 4.0]);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 pub struct Launch<'a> {
     machine: &'a Machine,
     kernel: &'a KernelLaunch,
@@ -69,20 +93,24 @@ impl<'a> Launch<'a> {
     }
 
     /// The argument at `index`, which must have the size of `T`. A pointer is a `u64`.
+    ///
+    /// Another size, or an index that the PTX does not declare, loses the context and gives zeros.
     pub fn arg<T: Pod>(&self, index: usize) -> T {
         let bytes = self.kernel.arguments.get(index);
         bytes
             .and_then(|bytes| bytemuck::try_pod_read_unaligned(bytes).ok())
             .unwrap_or_else(|| {
+                let declared = Vec::from_iter(self.kernel.arguments.iter().map(Vec::len));
                 self.trap(&format!(
-                    "asks for argument {index} as {} bytes, which no loaded PTX declares",
+                    "asks for argument {index} as {} bytes, which no loaded PTX declares; its \
+                     parameters have {declared:?} bytes",
                     size_of::<T>()
                 ));
                 T::zeroed()
             })
     }
 
-    /// The address of a variable of the kernel's module.
+    /// The address of a variable of the kernel's module. An unknown name loses the context and gives 0.
     pub fn global(&self, name: &str) -> u64 {
         let variable = self.machine.enter().variable(self.kernel.module, name);
         variable

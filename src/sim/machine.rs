@@ -1,12 +1,13 @@
 //! Fills the function table: every call passes through here to its implementation in `api`.
 
-use super::{Profile, api, argument::Argument, prelude::*};
+use super::{Profile, api, argument::Argument, prelude::*, refusal::replace_reason};
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-/// A handle, or a moment: both come from one counter, so neither is ever reused.
+/// An object's handle, or a tick of the simulated clock. Both come from one counter, so no handle is
+/// reused, and a handle also says when its object was made.
 pub(crate) type Id = u64;
 
 pub(crate) type Outcome<T = ()> = Result<T, CUresult>;
@@ -58,7 +59,8 @@ impl Machine {
         since: i32,
         body: impl FnOnce(&mut Call<'_>) -> Outcome,
     ) -> CUresult {
-        // Before the lock, which a thread that was not forked along may hold.
+        replace_reason(None);
+        // This comes before the lock, which in a forked child may be held by a thread that is gone.
         if std::process::id() != self.process {
             return CUDA_ERROR_NOT_INITIALIZED;
         }
@@ -99,7 +101,9 @@ impl Call<'_> {
         if self.threads.is_in_callback() {
             return Err(CUDA_ERROR_NOT_PERMITTED);
         }
-        // Driver 580 does so for copies alone. What older ones do is not known, so they get the worst.
+        // Driver 580 refuses copies, and nothing else, while the thread's current context is a
+        // destroyed one. What older drivers do is not known, so they also refuse the calls on events,
+        // streams and memory.
         let is_older = self.profile.version < 13_000;
         if name.starts_with("cuMemcpy")
             || is_older
@@ -125,7 +129,8 @@ impl Call<'_> {
         result
     }
 
-    /// Lets other threads in. It ends by itself, as a write to a flag in memory wakes nobody.
+    /// Gives up the lock until another thread makes progress, or for a millisecond. The time limit is
+    /// for a host thread's write to a flag in memory, which notifies nobody.
     pub fn pause(&mut self) {
         self.pausing += 1;
         self.guard = self.guard.take().map(|guard| {
@@ -165,7 +170,8 @@ impl DerefMut for Call<'_> {
 }
 
 macro_rules! implement {
-    // A failure's name is looked up while it is reported, which must not disturb the log.
+    // The wrapper calls `cuGetErrorName` to describe each failure, so that call is neither logged nor
+    // made to fail.
     (@body $machine:ident get_error_name $name:literal $since:literal $($argument:ident)*) => {
         if $machine.profile.has_function($name, $since) {
             // SAFETY: the caller keeps the C function's contract.

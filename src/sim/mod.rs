@@ -1,7 +1,40 @@
-//! A simulated CUDA driver, for testing code on a machine without a GPU.
+//! A simulated CUDA driver, for testing code that is built on this crate.
 //!
-//! It runs queued work as late as CUDA allows, so a missing wait gives wrong data, and it reports
-//! races, uses after free, double frees and leaks. A kernel is a Rust closure.
+//! Choose it where there is no GPU, to find mistakes that a GPU lets pass, or to try another machine
+//! or a failing call. It says nothing about speed, and runs no device code: a kernel is a Rust closure
+//! that you [register](Simulator::register_kernel). It needs the feature `sim`, which is on by default.
+//!
+//! It runs queued work as late as CUDA allows, so a missing wait gives wrong data every time. It
+//! reports races, uses after free, double frees and leaks.
+//!
+//! ```
+//! use cudamem::sim::{Profile, Simulator};
+//! use cudamem::{Driver, memory::device};
+//!
+//! let simulator = Simulator::new(Profile::default());
+//! {
+//!     let stream = Driver::simulated(&simulator)?.device(0)?.stream()?;
+//!     let numbers = device::from_slice(&stream, &[1, 2, 3])?;
+//!     assert_eq!(stream.to_vec(&numbers)?, [1, 2, 3]);
+//! }
+//! // Everything has been dropped, so what is still alive is a leak.
+//! simulator.assert_clean();
+//! # Ok::<(), cudamem::Error>(())
+//! ```
+//!
+//! | Type | Use |
+//! |---|---|
+//! | [`Simulator`] | One machine: its kernels, the calls made, failures on demand, and its reports |
+//! | [`Profile`] | The machine's driver version, devices and features |
+//! | [`Launch`] | What a kernel's closure can see and do |
+//! | [`Fault`], [`Leak`] | What the simulator has found |
+//!
+//! For a test that also runs on a GPU, call [`Driver::from_env`](crate::Driver::from_env).
+//! [`Driver::simulator`](crate::Driver::simulator) then gives the simulator, if there is one.
+
+// Where to start reading: `machine` receives each driver call, locks the `state`, and passes the call
+// to its implementation in `api`. `work` queues and runs what streams do. `memory` holds the bytes and
+// finds races. `behaviour` has tests of what the simulator and a real driver must both do.
 
 mod api;
 mod argument;
@@ -18,6 +51,7 @@ mod memory;
 mod profile;
 mod profile_names;
 mod ptx;
+mod refusal;
 mod report;
 #[cfg(test)]
 mod rig;
@@ -51,6 +85,22 @@ mod prelude {
 }
 
 /// One simulated machine. Clones share it; separate instances share nothing.
+///
+/// ```
+/// use cudamem::{Driver, ErrorKind, memory::device, sim::Simulator};
+///
+/// let simulator = Simulator::default();
+/// let gpu = Driver::simulated(&simulator)?.device(0)?;
+///
+/// // Status 2 is `CUDA_ERROR_OUT_OF_MEMORY`.
+/// simulator.fail_call("cuMemAlloc", 2);
+/// let error = device::alloc::<u8>(&gpu, 1024).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::OutOfMemory);
+///
+/// let _buffer = device::alloc::<u8>(&gpu, 1024)?;
+/// assert_eq!(simulator.allocated_bytes(), 1024);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Simulator {
     machine: Arc<Machine>,
@@ -69,6 +119,12 @@ impl Simulator {
     }
 
     /// Makes `kernel` the body of every kernel called `name`. It runs once for a whole launch.
+    /// [`Launch`] has an example.
+    ///
+    /// A launch of a kernel that has no closure gives [`NotFound`](crate::ErrorKind::NotFound).
+    /// [`Stream::launch`](crate::Stream::launch) gives
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the arguments differ in number or size
+    /// from the parameters in the kernel's PTX.
     pub fn register_kernel(
         &self,
         name: &str,
@@ -137,6 +193,10 @@ impl Simulator {
     /// [`Semaphore::import`](crate::memory::external::Semaphore::import) as a binary one or a timeline.
     ///
     /// Import it a second time, in any process, to play the other side.
+    ///
+    /// # Errors
+    ///
+    /// The system's error if it gives no shared memory or descriptor, as at the limit on open files.
     #[cfg(target_os = "linux")]
     pub fn create_semaphore(&self) -> std::io::Result<std::os::fd::OwnedFd> {
         let fd = work::Counter::create_file(api::SEMAPHORE).and_then(|made| made.file.duplicate());

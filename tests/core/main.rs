@@ -30,6 +30,7 @@ mod process;
 mod scale;
 mod settings;
 mod shared_streams;
+mod simulated_launches;
 mod streams;
 mod tasks;
 mod versions;

@@ -1,14 +1,14 @@
 //! Kernels.
 
-use crate::sim::{Launch, declared::Declared, prelude::*};
+use crate::sim::{Launch, declared::Declared, prelude::*, refusal::replace_reason};
 
 pub(crate) struct Kernel {
     pub module: Id,
     pub name: String,
     pub terminated_name: String,
-    /// The size of each.
+    /// The size of each parameter, in bytes.
     pub parameters: Vec<usize>,
-    /// Those that have been set.
+    /// The attributes that the user has set. The others have their defaults.
     pub attributes: BTreeMap<CUfunction_attribute, c_int>,
 }
 
@@ -98,9 +98,11 @@ impl State {
         };
         if !self.kernels.contains_key(&launch.name) {
             let detail = format!(
-                "`{}` has no body; give it one with `Simulator::register_kernel`",
+                "the kernel `{0}` has no registered closure, and the simulator does not run device code; \
+                 call `Simulator::register_kernel({0:?}, |launch| ...)` first, on `driver.simulator()`",
                 launch.name
             );
+            replace_reason(Some(detail.clone()));
             self.report(FaultKind::UnknownKernel, detail);
             return Err(CUDA_ERROR_NOT_FOUND);
         }

@@ -9,7 +9,7 @@ use std::collections::btree_map::Entry;
 /// How a cubin and a fat binary start.
 const BINARY_SIGNATURES: [&[u8]; 2] = [b"\x7fELF", &[0x50, 0xED, 0x55, 0xBA]];
 
-/// None for a binary, which is not read.
+/// What a module's PTX declares. None for a cubin or fat binary, which is not read.
 pub(super) type Code = Option<Arc<Declarations>>;
 
 pub(crate) struct Module {
@@ -18,6 +18,12 @@ pub(crate) struct Module {
     pub(super) code: Code,
     variables: BTreeMap<String, Arc<Allocation>>,
     functions: BTreeMap<String, Id>,
+}
+
+impl Module {
+    pub fn is_ptx(&self) -> bool {
+        self.code.is_some()
+    }
 }
 
 /// The PTX of an image, which a cubin of the simulator's linker holds too. None for another binary.
@@ -121,7 +127,7 @@ impl State {
     }
 }
 
-/// Either may be null, but not both.
+/// Writes a variable's address and size. Either output may be null, but not both.
 pub(super) fn describe(
     variable: &Allocation,
     address: Pointer<CUdeviceptr>,
