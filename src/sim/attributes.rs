@@ -23,7 +23,8 @@ const H100: [i32; 147] = [
     1, 1, 0, 1, 1, 0, 0,
 ];
 
-/// The first driver that knows an attribute. Most after 13.0 are not told apart.
+/// The first driver version that knows an attribute. Most of those newer than 13.0 share one version
+/// here.
 fn since(attribute: CUdevice_attribute) -> Option<i32> {
     Some(match attribute {
         1..=111 => 0,

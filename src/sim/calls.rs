@@ -7,7 +7,8 @@ const KEPT: usize = 100_000;
 #[derive(Default)]
 pub(crate) struct Calls {
     recent: VecDeque<&'static str>,
-    /// By row of the function table; `None` until its first call.
+    /// Each function's name and number of calls, by its row in the function table. `None` until its
+    /// first call.
     counts: Vec<Option<(&'static str, u64)>>,
     total: u64,
     /// A function, how many more calls of it lead up to the failure, and the status.

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 #[derive(Clone, Default)]
 pub(crate) struct Declared {
     addresses: [RangeSet<u64>; 2],
-    /// Arrays have no address, so any of them counts.
+    /// Arrays have no address to compare, so declaring one array allows the use of any.
     arrays: [bool; 2],
 }
 

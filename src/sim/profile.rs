@@ -6,6 +6,17 @@ use std::{collections::BTreeMap, time::Duration};
 /// The driver and devices of a [`Simulator`](super::Simulator).
 ///
 /// The default is driver 13.0 with one device like an H100, with 80 GiB.
+///
+/// ```
+/// use cudamem::sim::{Profile, Simulator};
+/// use cudamem::{Driver, ErrorKind, memory::device};
+///
+/// let small = Profile::default().driver_version(11, 2).devices(2).memory(64 << 20);
+/// let gpu = Driver::simulated(&Simulator::new(small))?.device(1)?;
+/// let error = device::alloc::<u8>(&gpu, 128 << 20).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::OutOfMemory);
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Profile {
@@ -102,7 +113,8 @@ impl Profile {
         self
     }
 
-    /// Sets the number of devices. With none, the driver fails to initialise.
+    /// Sets the number of devices. With none, [`Driver::simulated`](crate::Driver::simulated) gives
+    /// [`NoDevice`](crate::ErrorKind::NoDevice).
     pub fn devices(mut self, count: usize) -> Self {
         self.devices = count;
         self

@@ -11,7 +11,7 @@ pub(crate) struct Declarations {
     pub variables: Vec<Variable>,
     /// The functions that have a body, each with whether it is unified.
     pub functions: BTreeMap<String, bool>,
-    /// Those that have none here.
+    /// The functions that are declared here without a body.
     pub externals: BTreeSet<String>,
 }
 

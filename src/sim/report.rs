@@ -27,7 +27,26 @@ pub enum FaultKind {
     Undeclared,
 }
 
-/// A mistake that the simulator saw, which a GPU might have let pass.
+/// A mistake that the simulator saw, which a GPU might have let pass. Its `Display` text gives the details.
+///
+/// ```
+/// use cudamem::launch::{Module, Shape};
+/// use cudamem::sim::{FaultKind, Simulator};
+/// use cudamem::{Driver, ErrorKind};
+///
+/// let simulator = Simulator::default();
+/// simulator.register_kernel("stray", |launch| launch.write(0x1000, &[1_u8]));
+/// let stream = Driver::simulated(&simulator)?.device(0)?.stream()?;
+/// let module = Module::from_ptx(&stream, ".version 7.0 .target sm_70 .entry stray() {}")?;
+/// // SAFETY: the kernel has no parameters, and the simulator stops its write.
+/// unsafe { stream.launch(&module.kernel("stray")?, Shape::linear(1), &[]) }?;
+/// assert_eq!(stream.synchronize().unwrap_err().kind(), ErrorKind::ContextLost);
+///
+/// let fault = &simulator.faults()[0];
+/// assert_eq!(fault.kind(), FaultKind::IllegalAccess);
+/// assert!(fault.to_string().contains("`stray` writes 1 bytes at 0x1000"));
+/// # Ok::<(), cudamem::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub(super) kind: FaultKind,

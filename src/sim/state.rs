@@ -12,7 +12,7 @@ pub(crate) struct State {
     pub profile: Arc<Profile>,
     pub initialized: bool,
     pub ids_issued: Id,
-    /// How many operations have run, by which a wait tells that things still move.
+    /// How many operations have run. A wait that sees no change in this for long reports a deadlock.
     pub completed: u64,
     /// How many threads are in `Call::pause`.
     pub pausing: usize,
@@ -22,9 +22,9 @@ pub(crate) struct State {
     pub abandoned: Vec<Leak>,
     pub threads: Threads,
     pub contexts: BTreeMap<Id, Context>,
-    /// By device. The handle stays the same when the context is released and retained again.
+    /// Each device's primary context. Its handle stays the same when it is released and retained again.
     pub primary_contexts: BTreeMap<usize, Id>,
-    /// By device.
+    /// The flags of each device's primary context.
     pub primary_flags: BTreeMap<usize, c_uint>,
     pub streams: Streams,
     pub events: BTreeMap<Id, Event>,
@@ -33,7 +33,7 @@ pub(crate) struct State {
     pub libraries: BTreeMap<Id, super::api::Library>,
     pub links: BTreeMap<Id, super::api::Link>,
     pub fabric: super::api::Fabric,
-    /// By the allocation.
+    /// Memory that came from another process or API, by the id of its allocation.
     pub imports: BTreeMap<Id, super::api::Import>,
     pub externals: BTreeMap<Id, super::api::External>,
     pub subscribers: BTreeMap<Id, super::api::Subscriber>,
@@ -49,7 +49,7 @@ pub(crate) struct State {
 impl State {
     pub fn new_id(&mut self) -> Id {
         self.ids_issued += 1;
-        // Clear of null and the special stream handles.
+        // The offset keeps handles apart from null and from the legacy and per-thread stream handles.
         self.ids_issued + 0x1000
     }
 

@@ -10,7 +10,7 @@ pub(crate) struct Array {
     pub descriptor: Descriptor,
     pub mipmapped: bool,
     pub parts: Vec<Id>,
-    /// Only for a deferred array.
+    /// Whether an array with deferred mapping has been given its memory.
     pub is_mapped: bool,
     /// `None` if the bytes are not the array's to free.
     allocation: Option<Arc<Allocation>>,
@@ -43,7 +43,7 @@ impl ArrayStorage {
 pub(crate) struct Arrays {
     pub owners: BTreeMap<Id, Array>,
     pub parts: BTreeMap<Id, ArrayStorage>,
-    /// And surfaces.
+    /// Texture and surface objects.
     pub textures: BTreeMap<Id, Arc<super::Texture>>,
 }
 

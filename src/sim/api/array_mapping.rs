@@ -1,4 +1,5 @@
-//! Sparse and deferred arrays. Their bytes stay their own, so aliasing through a pool is not seen.
+//! Sparse and deferred arrays. Each keeps bytes of its own, so two arrays that are mapped to the same
+//! physical memory do not see each other's writes.
 
 use super::array::Array;
 use super::array_shape::{self as shape, STACKED};

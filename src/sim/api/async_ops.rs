@@ -138,7 +138,8 @@ impl Call<'_> {
     pub fn free_to_pool_now(&mut self, allocation: Arc<Allocation>) -> Outcome {
         let born = allocation.status().born.take();
         match born.filter(|&born| !self.streams.has_run(born)) {
-            // Work ahead of the allocation may still use the block's last tenant.
+            // The allocation has not run yet, so earlier work on its stream may still use the block for
+            // the allocation that had it before.
             Some(born) => {
                 let host = self.host_point();
                 self.track_free(&allocation, &host, Phase::Queued);

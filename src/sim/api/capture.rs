@@ -26,7 +26,7 @@ const UNSAFE_CALLS: &[&str] = &[
     "cuStreamSynchronize",
 ];
 
-/// Its id is that of its graph.
+/// A capture in progress. Its id is that of the graph that it builds.
 pub(crate) struct Capture {
     mode: CUstreamCaptureMode,
     thread: u64,
@@ -77,7 +77,7 @@ impl State {
         outcome
     }
 
-    /// For a stream that is destroyed.
+    /// Ends the capture that `stream` began, and drops its graph, when that stream is destroyed.
     pub fn leave_capture(&mut self, stream: Id) {
         let Graphs { captures, all, .. } = &mut self.graphs;
         captures.retain(|id, capture| capture.origin != stream || all.remove(id).is_none());
@@ -90,7 +90,7 @@ impl State {
         self.check_unsafe_call()
     }
 
-    /// For a call that the thread's capture mode may forbid.
+    /// Refuses a call that this thread's capture mode forbids, and breaks the captures concerned.
     pub fn check_unsafe_call(&mut self) -> Outcome {
         let own = self.threads.current().map(|thread| thread.capture_mode);
         let own = own.unwrap_or(CU_STREAM_CAPTURE_MODE_GLOBAL);
@@ -102,19 +102,21 @@ impl State {
         })
     }
 
-    /// For a call that no mode allows on a stream in capture.
+    /// Refuses a call that is never allowed on a stream in capture, and breaks that capture.
     pub fn forbid_capture_of(&mut self, stream: Id) -> Outcome {
         self.break_captures(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, |it| it.has(stream))
     }
 
-    /// For a call that no mode allows while a stream of the context is in capture.
+    /// Refuses a call that is never allowed while a stream of the context is in capture, and breaks
+    /// those captures.
     pub fn forbid_captures_in(&mut self, context: Id) -> Outcome {
         self.break_captures(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, |capture| {
             capture.context == context
         })
     }
 
-    /// The streams in capture that work on `stream` would take turns with.
+    /// The streams in capture that work on `stream` would synchronize with implicitly, as the legacy
+    /// stream and blocking streams do.
     fn implicit_captures(&self, stream: Id) -> Outcome<Vec<Id>> {
         let context = self.context(self.context_of(stream)?)?;
         let captured = (self.graphs.captures.values()).flat_map(|it| it.streams.keys().copied());
@@ -192,7 +194,7 @@ impl State {
         Ok(())
     }
 
-    /// For a question about a captured event.
+    /// Refuses to query or wait for an event that was recorded in a capture.
     pub fn forbid_captured(&mut self, event: &CapturedEvent) -> Outcome {
         (self.graphs.captures.entry(event.capture)).and_modify(|capture| capture.broken = true);
         Err(CUDA_ERROR_CAPTURED_EVENT)

@@ -11,15 +11,15 @@ pub(crate) struct Context {
     /// The sticky error, once it is lost.
     error: Option<CUresult>,
     pub legacy_stream: Id,
-    /// By thread, each with its thread's sign of life.
+    /// Each thread's per-thread stream, with a reference that dies when the thread ends.
     pub per_thread_streams: BTreeMap<u64, (Id, Weak<()>)>,
-    /// The streams that take turns with the legacy stream.
+    /// The streams that wait for the legacy stream, and that it waits for.
     pub blocking_streams: BTreeSet<Id>,
     /// What destroyed blocking streams left for the legacy stream to wait for.
     pub destroyed_blocking_work: Clock,
     /// The contexts whose memory its kernels may use.
     pub peers: BTreeSet<Id>,
-    /// Those of a created context.
+    /// The flags that it was created with. Those of a primary context are in `State::primary_flags`.
     pub flags: c_uint,
     pub limits: BTreeMap<CUlimit, usize>,
     pub cache_preference: CUfunc_cache,

@@ -9,7 +9,7 @@ impl State {
         require(flags & !CU_CTX_FLAGS_MASK == 0 && (flags & CU_CTX_SCHED_MASK).count_ones() <= 1)
     }
 
-    /// The first and the largest value of a limit.
+    /// The default and the largest value of a limit.
     fn limit_range(&self, limit: CUlimit) -> Outcome<(usize, usize)> {
         let persisting =
             self.profile

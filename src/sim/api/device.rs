@@ -98,7 +98,7 @@ impl Call<'_> {
         self.device_get_uuid(out, device)
     }
 
-    /// As on Linux.
+    /// A LUID exists only on Windows. The simulator answers as the Linux driver does.
     pub fn device_get_luid(&mut self, _luid: u64, _node_mask: u64, device: CUdevice) -> Outcome {
         self.device(device).and(Err(CUDA_ERROR_NOT_SUPPORTED))
     }

@@ -5,7 +5,7 @@ use crate::sim::prelude::*;
 impl Call<'_> {
     pub fn mem_get_info(&mut self, free: Pointer<usize>, total: Pointer<usize>) -> Outcome {
         let device = self.context(self.current_context()?)?.device;
-        // Either may be null, but not both.
+        // The caller may leave out either output, but not both.
         free.write(self.available(Home::Device(device)))
             .or(total.write(self.profile.memory))
     }

@@ -19,7 +19,7 @@ pub(crate) struct Fabric {
 struct Opened {
     object: Id,
     is_imported: bool,
-    /// Those since its team was complete. The first says that it is not ready.
+    /// How often it has been queried since its team was complete. The first query answers "not ready".
     queries: u32,
 }
 
@@ -29,7 +29,7 @@ struct Object {
     bytes: usize,
     team_size: usize,
     team: BTreeSet<usize>,
-    /// By device and offset, each with the id that it was bound through.
+    /// The memory that is bound, by device and offset, each with the id that it was bound through.
     bindings: BTreeMap<(usize, usize), (u32, Bound)>,
 }
 

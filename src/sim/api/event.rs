@@ -14,7 +14,7 @@ pub(crate) struct Event {
     /// Present if it was last recorded in a capture.
     captured: Option<CapturedEvent>,
     recorded_at: Option<Instant>,
-    /// Queries since then.
+    /// How often it has been queried since its last recording.
     polls: u32,
 }
 

@@ -40,7 +40,7 @@ impl Parameters {
 
 #[derive(Clone)]
 pub(crate) struct Node {
-    /// Ascending within a graph.
+    /// The node's handle. A graph's nodes are in ascending order of these.
     pub id: Id,
     /// The node that it was cloned from, or 0.
     pub original: Id,
@@ -102,15 +102,15 @@ pub(crate) struct Executable {
 
 #[derive(Default)]
 pub(crate) struct Graphs {
-    /// By graph.
+    /// The captures in progress, by the graph that each builds.
     pub captures: BTreeMap<Id, Capture>,
     pub all: BTreeMap<Id, Vec<Node>>,
-    /// Those of `all` that a node owns.
+    /// The graphs in `all` that a child or conditional node owns.
     pub inner: BTreeSet<Id>,
     pub conditions: BTreeMap<Id, Condition>,
     pub executables: BTreeMap<Id, Executable>,
     pub memory: GraphMemory,
-    /// Those of each graph.
+    /// The user objects that each graph holds.
     pub objects: BTreeMap<Id, UserObjects>,
     /// The program's own references to each user object.
     pub references: BTreeMap<Id, UserObjects>,

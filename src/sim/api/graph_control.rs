@@ -10,7 +10,7 @@ use std::time::Instant;
 pub(crate) struct Condition {
     graph: Id,
     initial: Option<u32>,
-    /// The launches that are queued share it.
+    /// The condition's current value, which all queued launches of the graph share.
     value: Arc<AtomicU32>,
 }
 

@@ -14,7 +14,7 @@ pub(crate) struct GraphAllocation(pub Arc<Allocation>);
 #[derive(Default)]
 pub(crate) struct GraphMemory {
     allocations: BTreeMap<u64, Arc<GraphAllocation>>,
-    /// By device.
+    /// The physical memory that graphs have reserved on each device.
     reserved: BTreeMap<usize, Gauge>,
 }
 

@@ -61,7 +61,7 @@ impl Node {
         (&**self.operations.first()? as &dyn std::any::Any).downcast_ref()
     }
 
-    /// A kernel keeps its attributes.
+    /// Gives the node new parameters. A kernel node keeps its cluster size, which is not among them.
     fn replace(&mut self, content: Content) {
         let cluster = self.launch().map(|launch| launch.cluster);
         (self.parameters, self.operations) = content;

@@ -172,7 +172,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// What an event with `flags` shares, if anything.
+    /// The counter through which other processes see an event with `flags`. None unless it is an
+    /// interprocess event.
     pub fn event_counter(&self, flags: c_uint) -> Outcome<Option<Arc<Counter>>> {
         (flags & CU_EVENT_INTERPROCESS != 0 && cfg!(target_os = "linux"))
             .then(|| {

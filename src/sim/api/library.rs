@@ -9,7 +9,7 @@ pub(crate) struct Library {
     pub managed: BTreeMap<String, Arc<Allocation>>,
     /// Each name, with a zero after it, by its kernel's handle.
     kernels: BTreeMap<Id, String>,
-    /// By kernel and device.
+    /// The attributes that the user has set, by kernel name and device.
     pub attributes: BTreeMap<(String, usize), BTreeMap<CUfunction_attribute, c_int>>,
 }
 

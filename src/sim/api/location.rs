@@ -22,7 +22,7 @@ impl Place {
         }
     }
 
-    /// As the calls from before locations name it.
+    /// The place as a device ordinal, for the older calls that take no `CUmemLocation`.
     pub fn ordinal(self) -> CUdevice {
         match self {
             Self::Nowhere => CU_DEVICE_INVALID,

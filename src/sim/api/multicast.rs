@@ -9,13 +9,13 @@ const RECOMMENDED_GRANULARITY: usize = 512 << 20;
 pub(crate) struct Team {
     size: usize,
     devices: BTreeSet<usize>,
-    /// By device and offset.
+    /// The memory that is bound, by device and by offset in the object.
     pub(super) bindings: BTreeMap<(usize, usize), Bound>,
 }
 
 pub(super) struct Bound {
     pub(super) region: Region,
-    /// Unless it is pool memory.
+    /// The physical memory behind `region`, which the binding keeps alive. Empty for pool memory.
     pub(super) physicals: Vec<Arc<Physical>>,
 }
 

@@ -15,11 +15,11 @@ pub(crate) struct Physical {
     pub handle_types: c_uint,
     pub flags: CUmemAllocationProp_st__bindgen_ty_1,
     pub backing: Arc<Backing>,
-    /// For host memory and shareable memory.
+    /// The file that holds the bytes of host memory and of shareable memory.
     pub file: Option<SharedFile>,
-    /// False if another machine pays for it.
+    /// Whether it counts against this machine's memory. False if another simulator made it.
     pub(super) charged: bool,
-    /// For a multicast object.
+    /// Present if this is a multicast object.
     pub(super) team: Option<Mutex<super::multicast::Team>>,
 }
 
@@ -28,7 +28,7 @@ impl Physical {
         self.backing.bytes()
     }
 
-    /// Those of an allocation that shows it.
+    /// The kind and the device of an allocation that maps this memory.
     pub fn kind_and_device(&self) -> (Kind, usize) {
         match self.home() {
             Home::Device(device) => (Kind::Device, device),

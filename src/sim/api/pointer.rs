@@ -165,7 +165,7 @@ impl Call<'_> {
             .filter(|allocation| self.rights(allocation, context) != NO_ACCESS);
         let allocation = found.ok_or(CUDA_ERROR_NOT_FOUND)?;
         let mapped_on_host = allocation.is_host() && allocation.reservation.is_some();
-        // Either may be null.
+        // The caller may leave out either output.
         let _ = (
             base.write(if mapped_on_host {
                 0

@@ -95,7 +95,7 @@ impl Call<'_> {
             .write(Exported::encode(&allocation, pool.file()?.identity)?)
     }
 
-    /// A second import gives the same address, and is not counted.
+    /// Importing the same pointer again gives the same address, and needs no second free.
     pub fn mem_pool_import_pointer(
         &mut self,
         out: Pointer<CUdeviceptr>,

@@ -47,10 +47,10 @@ pub(crate) struct Pool {
     /// Further imports, each of which is destroyed before the first.
     pub reimports: usize,
     pub usage: u16,
-    /// Zero for no limit.
+    /// The pool's size limit, or zero if it has none.
     pub max_size: usize,
     pub is_default: bool,
-    /// It lives on until its memory is free.
+    /// A destroyed pool is kept until all its blocks are free.
     pub destroyed: bool,
     pub threshold: u64,
     /// The three reuse attributes, in their order; true where switched off.
@@ -147,7 +147,8 @@ impl Pool {
         }
     }
 
-    /// Takes back a block: for everyone, or for those who come after the free at `queued`.
+    /// Takes back a block. Any stream may reuse it if `queued` is `None`, and otherwise only work that
+    /// is ordered after that free.
     pub fn give(&mut self, allocation: &Allocation, queued: Option<Stamp>) {
         let size = padded(allocation.bytes);
         self.live -= size;
@@ -165,9 +166,9 @@ impl Pool {
 #[derive(Default)]
 pub(crate) struct Pools {
     pub all: BTreeMap<Id, Pool>,
-    /// By place and whether it is managed.
+    /// The default pools, by place and by whether their memory is managed.
     pub defaults: BTreeMap<(Place, bool), Id>,
-    /// Likewise, where one was set.
+    /// The pools that the user has made current, with the keys of `defaults`.
     pub current: BTreeMap<(Place, bool), Id>,
 }
 
@@ -179,7 +180,7 @@ impl Pools {
             .ok_or(CUDA_ERROR_INVALID_VALUE)
     }
 
-    /// Those that the user has yet to destroy.
+    /// The pools that the user has created and not destroyed.
     pub fn created(&self) -> impl Iterator<Item = &Id> {
         self.all
             .iter()
@@ -225,7 +226,8 @@ impl State {
             None => pool.heap.take(size, home == Home::Host)?,
         };
         if home == Home::Host && pool.handle_types != CU_MEM_HANDLE_TYPE_NONE {
-            // Later the host may be using the chunk.
+            // Sharing moves the chunk's bytes into a file, so it is done now, before the host can be
+            // using them.
             pool.heap.locate(address)?.0.share()?;
         }
         pool.live = needed;
@@ -255,7 +257,7 @@ impl State {
         });
     }
 
-    /// What every synchronizing call does.
+    /// Releases what each pool holds over its threshold, as every synchronizing call does.
     pub fn trim_pools_to_thresholds(&mut self) {
         self.trim_pools(|pool| Some(pool.threshold.try_into().unwrap_or(usize::MAX)));
     }

@@ -9,7 +9,7 @@ const MOST_IN_BATCH: usize = 255;
 pub(crate) struct ValueOperation {
     word: Span,
     value: u64,
-    /// Only for a wait.
+    /// The comparison that a wait makes. `None` for a write or reduction.
     condition: Option<c_uint>,
     reduction: Option<CUstreamAtomicReductionOpType>,
 }
@@ -73,7 +73,7 @@ impl Operation for ValueOperation {
         }
     }
 
-    /// All are atomic, so none races with another: they count as reads.
+    /// Writes, waits and reductions are atomic and cannot race with each other, so all count as reads.
     fn accesses(&self) -> Vec<Access> {
         vec![Access {
             span: self.word.clone(),
@@ -214,7 +214,8 @@ impl State {
     }
 }
 
-/// Declares both ABIs of one call. The first works only where the system has switched it on.
+/// Declares the first and the `_v2` form of one call. The first works only where the system has
+/// switched it on.
 macro_rules! value_call {
     ($first:ident $second:ident, $type:ty, $waits:literal) => {
         pub fn $first(&mut self, stream: Id, address: u64, value: $type, flags: c_uint) -> Outcome {

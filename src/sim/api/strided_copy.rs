@@ -4,7 +4,7 @@ use super::copy::Side;
 use super::stream::LEGACY;
 use crate::sim::prelude::*;
 
-/// Of more layers than twice this, only as many at each end are checked for races.
+/// Only this many layers at each end of a copy are checked for races, so that a deep copy stays cheap.
 const TRACKED_LAYERS: usize = 8;
 
 /// One side of a copy, from its first byte to its last.

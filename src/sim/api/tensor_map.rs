@@ -12,7 +12,7 @@ const IM2COL: u8 = 2;
 #[repr(C)]
 pub(crate) struct TensorMap {
     pub address: u64,
-    /// In bytes, from the second dimension on.
+    /// The stride of each dimension after the first, in bytes.
     pub strides: [u64; 4],
     pub extent: [u32; 5],
     pub tile: [u32; 5],

@@ -10,7 +10,7 @@ pub(crate) struct Image {
     pub descriptor: Descriptor,
     pub element_size: usize,
     pub extent: [usize; 3],
-    /// In bytes.
+    /// The bytes from one row to the next.
     pub pitch: usize,
     pub region: Region,
 }
@@ -157,7 +157,7 @@ impl State {
         })
     }
 
-    /// A surface, until it is given a sampling.
+    /// Makes a surface. Giving it a sampling afterwards makes it a texture.
     fn bind_resource(&mut self, resource: CUDA_RESOURCE_DESC) -> Outcome<Texture> {
         let context = self.current_context()?;
         require(resource.flags == 0)?;

@@ -23,7 +23,8 @@ impl Threads {
         ID.with(|id| *id)
     }
 
-    /// Has an owner until the current thread's locals are destroyed.
+    /// A reference that can be upgraded until this thread ends, by which other threads tell that it
+    /// has.
     pub fn sign_of_life() -> Weak<()> {
         thread_local!(static ALIVE: Arc<()> = Arc::default());
         ALIVE.try_with(Arc::downgrade).unwrap_or_default()

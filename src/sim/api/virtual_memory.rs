@@ -7,11 +7,12 @@ pub(super) const GRANULARITY: usize = 2 << 20;
 
 #[derive(Default)]
 pub(crate) struct VirtualMemory {
-    /// With their sizes. The pages keep the process from using the addresses for anything else.
+    /// Each reservation's size, by its address. The pages keep the process from using those addresses
+    /// for anything else.
     reservations: BTreeMap<u64, (usize, Pages)>,
-    /// With their counts of references.
+    /// The physical memory behind each handle, and how many references the handle has.
     pub(super) handles: BTreeMap<Id, (Arc<Physical>, usize)>,
-    /// By address, with the handle that was mapped.
+    /// The physical memory that is mapped at each address, with the handle that it was mapped through.
     pub(super) mappings: BTreeMap<u64, (Arc<Physical>, Id)>,
 }
 

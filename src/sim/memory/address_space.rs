@@ -32,7 +32,8 @@ pub(crate) struct AddressSpace {
     live: Allocations,
     /// What running kernels see.
     present: Allocations,
-    /// These keep their pages mapped, so the process cannot reuse their addresses for other things.
+    /// Recently freed allocations, by which a use after free is recognised. They keep their pages
+    /// mapped, so the process cannot reuse their addresses for other things.
     freed: VecDeque<Arc<Allocation>>,
     freed_bytes: u64,
     heaps: BTreeMap<Home, Heap>,

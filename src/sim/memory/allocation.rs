@@ -14,7 +14,7 @@ pub(crate) enum Kind {
     Registered {
         flags: c_uint,
     },
-    /// With the attachment chosen at allocation.
+    /// Managed memory, with the attachment that was chosen at allocation.
     Managed(Attachment),
     /// The driver's own copy of pageable memory.
     Staging,
@@ -30,7 +30,7 @@ pub(crate) enum Attachment {
 
 /// A range of addresses that shows part of a [`Backing`].
 pub(crate) struct Allocation {
-    /// Also the moment at which it was made.
+    /// Its id, which is also the tick at which it was made.
     pub id: Id,
     pub kind: Kind,
     pub address: u64,

@@ -4,11 +4,12 @@ use crate::sim::prelude::*;
 use std::any::Any;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Acquire};
 
-/// Large as an integer, and unlike any sensible float or pointer.
+/// What new memory holds. It is large as an integer, and unlike any sensible float or pointer.
 const POISON: [u8; 4] = [0xDB; 4];
-/// How much of a range that the host can see is poisoned: that cannot be put off.
+/// How many bytes at the start of host-visible memory are poisoned. The host reads such memory
+/// directly, so poison cannot wait for the first read, and writing all of it would be slow.
 const EAGER_POISON: usize = 1 << 20;
-/// Smaller fills are cheaper to do than to remember.
+/// A fill of device memory of at least this size is only noted, and written out when it is read.
 const DEFERRED_FILL: usize = 1 << 16;
 
 /// Physical memory. Two addresses of the same bytes share one, so races between them are seen.

@@ -3,7 +3,8 @@
 use crate::sim::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-/// Of more rows than twice this, only as many at each end are checked for races.
+/// Only this many rows at each end of a pitched region are checked for races, so that a tall one stays
+/// cheap.
 const TRACKED_ROWS: usize = 512;
 
 /// Bytes of one allocation.

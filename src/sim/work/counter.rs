@@ -17,7 +17,7 @@ const REQUESTS: usize = 2;
 pub(crate) struct Counter {
     pub file: PublicFile,
     page: Pages,
-    /// This machine's signals, and all that they follow.
+    /// The signals that this simulator has queued, with all the work that they wait for.
     signals: Mutex<Clock>,
     /// This machine's signals and waits.
     pub uses: Mutex<Clock>,

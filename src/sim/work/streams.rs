@@ -16,7 +16,7 @@ pub(crate) struct Queued {
 pub(crate) struct Stream {
     pub context: Id,
     pub priority: c_int,
-    /// The bytes of those that have been set.
+    /// The value, as bytes, of each attribute that the user has set.
     pub attributes: BTreeMap<CUstreamAttrID, [u8; 64]>,
     /// False for the legacy and per-thread streams, and once destroyed.
     pub has_handle: bool,
