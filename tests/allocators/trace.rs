@@ -157,6 +157,17 @@ fn a_rounded_number_is_refused_with_the_cure() {
 }
 
 #[test]
+fn a_title_a_total_and_thousands_separators_are_refused_with_the_cure() {
+    for (text, cure) in [
+        ("Memory report,,\nid,note,bytes\n", "start it with `#`"),
+        ("id,note,bytes\n1,,8\nTotal,,8\n", "start it with `#`"),
+        ("id;note;bytes\n1;;1.048.576\n", "no thousands separators"),
+    ] {
+        assert!(refusal(text).contains(cure), "{}", refusal(text));
+    }
+}
+
+#[test]
 fn a_cell_may_hold_line_breaks_quotes_and_hashes() {
     for text in [
         "id,bytes,note\n1,64,\"first\nsecond\"\n2,8,\n",

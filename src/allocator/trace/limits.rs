@@ -21,7 +21,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             events: 200_000_000,
-            live: 50_000_000,
+            live: 20_000_000,
             input: 16 << 30,
             gap: 64 << 20,
             line: 32 << 10,
@@ -45,20 +45,20 @@ mod tests {
     use super::Limits;
     use std::io::{self, Read};
 
-    /// Never ends: gives `line(0)`, `line(1)` and so on.
-    struct Endless(fn(usize) -> String, usize);
+    /// Reads from an iterator, which need not end.
+    struct Bytes<I>(I);
 
-    impl Read for Endless {
+    impl<I: Iterator<Item = u8>> Read for Bytes<I> {
         fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
-            self.1 += 1;
-            self.0(self.1 - 1).as_bytes().read(room)
+            let filled = room.iter_mut().zip(&mut self.0);
+            Ok(filled.map(|(place, byte)| *place = byte).count())
         }
     }
 
     const SMALL: Limits = Limits {
         events: 100,
         live: 10,
-        input: 5000,
+        input: 20_000,
         gap: 300,
         line: 100,
         row: 200,
@@ -67,7 +67,11 @@ mod tests {
     #[test]
     fn each_limit_ends_an_endless_input() {
         let refuses = |start: &str, line: fn(usize) -> String, message: &str| {
-            let input = start.as_bytes().chain(Endless(line, 0));
+            let input = Bytes(
+                start
+                    .bytes()
+                    .chain((0..).flat_map(|n| line(n).into_bytes())),
+            );
             let error = parse(input, SMALL).unwrap_err().to_string();
             assert!(error.starts_with(message), "{error}");
         };
@@ -89,8 +93,8 @@ mod tests {
         );
         refuses(
             "1 8\n",
-            |n| format!("1 {} #{:94}\n", n % 2 * 8, ""),
-            "line 51: the trace is larger",
+            |n| format!("1 {} #{:244}\n", n % 2 * 8, ""),
+            "line 81: the trace is larger",
         );
     }
 

@@ -68,7 +68,8 @@ impl TraceEvent {
 ///   also makes sense alone, each is read alone.
 /// - A number is written as `4096`, `0x1000`, `4096.0` or `4.096E+03`. With an exponent, it must show
 ///   every digit down to the units, and have at most 15 of them. `1.05E+06` is refused, as it is how
-///   a spreadsheet rounds 1048576 and many other numbers.
+///   a spreadsheet rounds 1048576 and many other numbers. Thousands separators are refused too, as
+///   `4,000` and `4.000` mean different numbers in different countries.
 ///
 /// ```
 /// use cudamem::allocator::Trace;
@@ -89,7 +90,7 @@ impl TraceEvent {
 /// | What | At most |
 /// |---|---|
 /// | Events | 200 million |
-/// | Allocations that are live at one time | 50 million |
+/// | Allocations that are live at one time | 20 million |
 /// | The whole input | 16 GiB |
 /// | Comments and blank lines between two events | 64 MiB |
 /// | A line, apart from its comment | 32 KiB |

@@ -18,7 +18,9 @@ pub(super) fn number(name: &str, field: &str) -> Result<u64, String> {
                 ", which is how a number looks after digits were lost to rounding; save the original \
                  again with that column in plain digits (in a spreadsheet, the format `0` or Text)"
             }
-            None => "; write a whole number below 2^64, in plain digits",
+            None => {
+                "; write a whole number below 2^64, in plain digits with no thousands separators"
+            }
         },
     };
     Err(format!("the {name} is {}{advice}", excerpt(field)))

@@ -100,7 +100,12 @@ impl Rows {
                 ))
             }),
         };
-        numbers.map(Some)
+        let starts_with_word =
+            fields[0].is_some_and(|field| field.starts_with(char::is_alphabetic));
+        numbers.map(Some).map_err(|problem| match starts_with_word {
+            true => problem + "; if this is a title or a total, start it with `#`",
+            false => problem,
+        })
     }
 
     /// None unless `text` names each of the two columns exactly once.
