@@ -122,7 +122,7 @@ impl Simulator {
     /// [`Launch`] has an example.
     ///
     /// A launch of a kernel that has no closure gives [`NotFound`](crate::ErrorKind::NotFound).
-    /// [`Stream::launch`](crate::Stream::launch) gives
+    /// [`Stream::launch`](crate::Stream::launch) and [`Work::kernel`](crate::memory::graph::Work::kernel) give
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the arguments differ in number or size
     /// from the parameters in the kernel's PTX.
     pub fn register_kernel(

@@ -280,3 +280,15 @@ fn the_shipped_traces_open() {
         assert_eq!(trace.events().len(), text.lines().count());
     }
 }
+
+#[test]
+fn odd_tables_of_the_first_release_read_the_same() -> cudamem::Result<()> {
+    let expected: Trace = "7 64".parse()?;
+    let long = format!("id,bytes,note\n7,64,#N/A{}\n", "x".repeat(40_000));
+    assert_eq!(long.parse::<Trace>()?, expected);
+    assert_eq!("\n\u{feff}id,id,bytes\n1,7,64".parse::<Trace>()?, expected);
+    let wide = "\u{feff}id\u{a0},id,bytes\n1,7,64".encode_utf16();
+    let wide = Vec::from_iter(wide.flat_map(u16::to_le_bytes));
+    assert_eq!(Trace::read(&wide[..])?, expected);
+    Ok(())
+}

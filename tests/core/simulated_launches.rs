@@ -84,6 +84,10 @@ fn arguments_must_match_the_parameters_in_number_and_size() {
         for (sizes, words) in MISMATCHES {
             let refused = launch(&stream, &kernel, shape, &of_sizes(sizes));
             fails_saying(InvalidArgument, words, refused);
+            let args = of_sizes(sizes);
+            // SAFETY: as in `launch`.
+            let refused = unsafe { Work::kernel(&kernel, shape, &args) };
+            fails_saying(InvalidArgument, words, refused);
         }
         assert_eq!(simulator.call_count("cuLaunchKernel"), 0);
         launch(&stream, &kernel, shape, &of_sizes(&[4, 12]))?;

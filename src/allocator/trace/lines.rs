@@ -6,6 +6,9 @@ use super::{bad_line, io_error};
 use crate::Result;
 use std::io::{BufRead, BufReader, ErrorKind::Interrupted, Read};
 
+/// Format 1 lets a line of any length go on after a `#` in this many bytes, even that of `#N/A`.
+const KEPT_OF_A_LONG_LINE: usize = 1024;
+
 pub(super) struct Lines<R> {
     text: BufReader<R>,
     limits: Limits,
@@ -39,10 +42,14 @@ impl<R: Read> Lines<R> {
             return Ok(false);
         }
         let line = String::from_utf8_lossy(&self.line);
+        let start = &self.line[..self.line.len().min(KEPT_OF_A_LONG_LINE)];
         if self.line.len() <= self.limits.line {
             text.push_str(&line);
-        } else if without_comment(&line).len() < line.len() {
-            text.push_str(without_comment(&line));
+        } else if without_comment(&line).len() < line.len() || start.contains(&b'#') {
+            match without_comment(&line) {
+                short if short.len() < line.len() => text.push_str(short),
+                _ => text.push_str(&String::from_utf8_lossy(start)),
+            }
             if !has_ending {
                 self.read_to_ending(false)?;
             }

@@ -79,7 +79,9 @@ impl Rows {
             });
             return Ok(None);
         }
-        if let Some(columns) = self.heading(text) {
+        // Of `id` and `id` with a no-break space or a stray byte-order mark, the plain one counts.
+        let plain = || (!text.is_ascii()).then(|| text.replace(|c: char| !c.is_ascii(), "?"));
+        if let Some(columns) = self.heading(text).or_else(|| self.heading(&plain()?)) {
             self.columns = Some(columns);
             return Ok(None);
         }

@@ -81,6 +81,8 @@ impl<'a> Work<'a> {
         }
         shape.options.is_dependent = false;
         kernel.check(shape)?;
+        #[cfg(feature = "sim")]
+        kernel.check_simulated_arguments(args)?;
         let mut uses = vec![(kernel.module().region(), Access::Keep)];
         uses.extend(args.iter().flat_map(Arg::uses));
         let arguments = args.iter().map(|arg| arg.words.as_ptr().cast_mut().cast());
