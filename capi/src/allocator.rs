@@ -15,6 +15,14 @@ use std::{alloc::Layout, fmt, sync::OnceLock};
 /// What `cudaMalloc` gives.
 const ALIGNMENT: usize = 256;
 
+/// A block's address, size, tag and graph pool. Unlike the block, they stay in registers.
+type Placed = (u64, usize, u64, u64);
+
+#[inline(always)]
+fn place(block: &Block, pool: u64) -> Placed {
+    (block.address(), block.size(), block.tag(), pool)
+}
+
 /// A pool of one GPU's memory. Any thread may use it.
 pub struct Allocator {
     pub(crate) source: Source,
@@ -70,10 +78,16 @@ impl Allocator {
         self.collect();
         // SAFETY: the caller's promise.
         let (lane, stream) = unsafe { self.enter(stream) }?;
-        let (address, size, tag, pool) = match self.source.allocate(layout, stream) {
-            Ok(block) => (block.address(), block.size(), block.tag(), NO_POOL),
+        let placed = match self.source.allocate(layout, stream) {
+            Ok(block) => place(&block, NO_POOL),
             Err(error) => self.allocate_again(layout, stream, error)?,
         };
+        Ok(self.list(placed, lane))
+    }
+
+    /// Enters a new block in the table, and gives its address.
+    #[inline(always)]
+    fn list(&self, (address, size, tag, pool): Placed, lane: &Lane) -> u64 {
         let users = Users::new(lane);
         (self.blocks.table(address)).insert(
             address,
@@ -84,18 +98,13 @@ impl Allocator {
                 pool,
             },
         );
-        Ok(address)
+        address
     }
 
     /// Tries again after `error`, if that is because of a capture, or if private pools that have ended
-    /// still had memory. Gives the address, size, tag and graph pool.
+    /// still had memory.
     #[cold]
-    fn allocate_again(
-        &self,
-        layout: Layout,
-        stream: &Stream,
-        error: Error,
-    ) -> Result<(u64, usize, u64, u64)> {
+    fn allocate_again(&self, layout: Layout, stream: &Stream, error: Error) -> Result<Placed> {
         let (block, pool) = match error.kind() {
             ErrorKind::Capture => {
                 let capture = stream.capturing()?.ok_or(error)?;
@@ -107,7 +116,7 @@ impl Allocator {
             }
             _ => return Err(error),
         };
-        Ok((block.address(), block.size(), block.tag(), pool))
+        Ok(place(&block, pool))
     }
 
     pub(crate) fn allocate_sync(&self, size: usize) -> Result<u64> {
@@ -117,18 +126,7 @@ impl Allocator {
         // SAFETY: the legacy stream lives as long as the context.
         let (lane, _) = unsafe { self.enter(std::ptr::null_mut()) }?;
         let block = self.idle_block(layout_of(size)?)?;
-        let (address, size, tag) = (block.address(), block.size(), block.tag());
-        let users = Users::new(lane);
-        (self.blocks.table(address)).insert(
-            address,
-            Record {
-                size,
-                tag,
-                users,
-                pool: NO_POOL,
-            },
-        );
-        Ok(address)
+        Ok(self.list(place(&block, NO_POOL), lane))
     }
 
     /// A block that no unfinished work uses. It may wait for that, and leaves captures intact.
