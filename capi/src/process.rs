@@ -2,6 +2,7 @@
 //! hooks use.
 
 use crate::{Allocator, FullOptions, lock};
+#[cfg(unix)]
 use cudamem::transfer::Transfer;
 use cudamem::{Device, Driver, Error, ErrorKind, Result};
 use std::ffi::c_int;
@@ -14,6 +15,7 @@ struct Process {
     driver: Driver,
     /// By device.
     shared: Box<[OnceLock<Shared>]>,
+    #[cfg(unix)]
     transfers: Box<[OnceLock<Transfer>]>,
     creating: Mutex<()>,
 }
@@ -36,6 +38,7 @@ fn start() -> Result<&'static Process> {
     Ok(PROCESS.get_or_init(|| Process {
         driver,
         shared: (0..count).map(|_| OnceLock::new()).collect(),
+        #[cfg(unix)]
         transfers: (0..count).map(|_| OnceLock::new()).collect(),
         creating: Mutex::new(()),
     }))

@@ -4,7 +4,7 @@ use crate::lock;
 use cudamem::allocator::{SubAllocator, adaptor::Recorder};
 use cudamem::memory::graph::Capturing;
 use cudamem::memory::{Allocator as _, Block};
-use cudamem::{Error, ErrorKind, Pending, Result, Stream};
+use cudamem::{Pending, Result, Stream};
 use std::alloc::Layout;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -79,7 +79,7 @@ impl Source {
         let mut recorder = lock(&self.tracing.recorder);
         if recorder.is_some() {
             let message = "a trace is being recorded already; stop that first";
-            return Err(Error::new(ErrorKind::InUse, message));
+            return Err(cudamem::Error::new(cudamem::ErrorKind::InUse, message));
         }
         *recorder = Some(Recorder::create(self.pool.clone(), path)?);
         self.tracing.is_on.store(true, Relaxed);

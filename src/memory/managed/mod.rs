@@ -38,7 +38,6 @@
 //!   is no such [`Location`].
 //! - [`Capture`](crate::ErrorKind::Capture): prefetching, discarding and attaching cannot be captured. They
 //!   also have the other errors of all work that is queued on a [`Stream`].
-//!   [`with_read`](super::View::with_read), or after `read` pass the buffer as `&mut` once.
 
 mod advice;
 mod attributes;
