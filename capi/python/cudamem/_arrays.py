@@ -66,11 +66,11 @@ class Array:
             sys.modules["torch"].autograd.graph.increment_version(self.value)
 
     def current_stream(self) -> int:
-        """Its library's, on its device."""
+        """Its library's, on its device, which for CuPy must be the current one."""
         cuda = sys.modules[self.library].cuda
         if self.is_tensor:
             return int(cuda.current_stream(self.device).cuda_stream)
-        return int(cuda.get_current_stream(self.device).ptr)
+        return int(cuda.get_current_stream().ptr)
 
     def _with(self, value: Any) -> "Array":
         return Array(value, self.library, self.device)
