@@ -102,7 +102,7 @@ fn a_failed_launch_can_be_tried_again() {
 }
 
 #[test]
-fn each_flag_reaches_the_driver_or_is_refused_by_an_older_one() {
+fn each_flag_is_reported_or_is_refused_by_an_older_driver() {
     let flags = [
         InstantiateFlags::DEVICE_LAUNCH,
         InstantiateFlags::NODE_PRIORITIES,

@@ -160,13 +160,16 @@ impl Executable {
         }
     }
 
-    /// The flags that it was instantiated with, as the driver has them. It needs [`Capabilities::GRAPH_FLAGS`].
+    /// The flags that it was instantiated with. It needs [`Capabilities::GRAPH_FLAGS`].
+    ///
+    /// Driver 580 does not report [`NODE_PRIORITIES`](InstantiateFlags::NODE_PRIORITIES), so an
+    /// executable from [`from_raw`](Self::from_raw) may lack that one.
     #[doc(alias = "cuGraphExecGetFlags")]
     pub fn flags(&self) -> Result<InstantiateFlags> {
         self.context().require(Capabilities::GRAPH_FLAGS)?;
         // SAFETY: the executable is alive, and the call writes one set of flags.
         self.ask(|driver, flags| unsafe { driver.graph_exec_get_flags(self.as_raw(), flags) })
-            .map(|flags| InstantiateFlags::from_bits_truncate(flags as u32))
+            .map(|flags| InstantiateFlags::from_bits_truncate(flags as u32) | self.flags)
     }
 
     /// The number by which profilers name it. It needs [`Capabilities::GRAPH_IDS`].

@@ -279,8 +279,10 @@ impl Call<'_> {
         self.graphs.executable(id).map(drop)
     }
 
+    /// Like driver 580, it leaves out the flag for priorities.
     pub fn graph_exec_get_flags(&mut self, id: Id, out: Pointer<u64>) -> Outcome {
-        out.write(self.graphs.executable(id)?.flags)
+        let unreported = u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
+        out.write(self.graphs.executable(id)?.flags & !unreported)
     }
 
     pub fn graph_exec_get_id(&mut self, id: Id, out: Pointer<c_uint>) -> Outcome {
