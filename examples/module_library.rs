@@ -43,9 +43,14 @@ fn main() -> Result<()> {
     unsafe { Library::from_file(&gpu, &stored, &options) }?.kernel("idle")?;
 
     if gpu.capabilities().contains(Capabilities::UNIFIED_FUNCTIONS) {
-        let address =
-            Library::from_ptx(&gpu, pieces::UNIFIED, &options)?.unified_function("shared")?;
-        println!("on every device, the unified function was at {address:#x}");
+        // Only the simulator takes a unified function as PTX. A GPU needs it linked, with an index.
+        if gpu.driver().is_simulated() {
+            let address =
+                Library::from_ptx(&gpu, pieces::UNIFIED, &options)?.unified_function("shared")?;
+            println!("on every device, the unified function was at {address:#x}");
+        } else {
+            println!("skipped the unified function: it needs a cubin that has an index of them");
+        }
     }
     Ok(())
 }

@@ -255,6 +255,9 @@ impl Library {
 
     /// The address that a unified function has on every device, to pass to a kernel. It is valid while
     /// the library is loaded, and needs [`Capabilities::UNIFIED_FUNCTIONS`].
+    ///
+    /// Such code must be linked beforehand, with an index of its functions (`nvlink --uidx-file`).
+    /// The driver does not load it as PTX.
     #[doc(alias = "cuLibraryGetUnifiedFunction")]
     pub fn unified_function(&self, name: &str) -> Result<u64> {
         self.home().require(Capabilities::UNIFIED_FUNCTIONS)?;

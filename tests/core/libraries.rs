@@ -54,6 +54,9 @@ fn a_variable_has_one_owner_and_a_wrong_name_is_told() {
         fails_saying(NotFound, "`stop`", library.global::<u32>(device, "stop"));
         fails_saying(NotFound, "`sum`", library.managed::<u32>(device, "sum"));
         fails_saying(NotFound, "`count`", library.kernel("count"));
+        if (device.capabilities()).contains(Capabilities::UNIFIED_FUNCTIONS) {
+            fails_saying(NotFound, "`tally`", library.unified_function("tally"));
+        }
         fails_saying(
             InvalidModule,
             "twice",
