@@ -157,6 +157,7 @@ def lightning_trains():
     need("lightning")
     plug_torch()
     import lightning
+    from lightning.pytorch.plugins.environments import LightningEnvironment
 
     class Model(lightning.LightningModule):
         def __init__(self):
@@ -173,7 +174,7 @@ def lightning_trains():
 
     quiet = dict(logger=False, enable_checkpointing=False, enable_progress_bar=False)
     # Looking for a cluster would start MPI.
-    alone = lightning.pytorch.plugins.environments.LightningEnvironment()
+    alone = LightningEnvironment()
     trainer = lightning.Trainer(devices=1, max_epochs=1, benchmark=True, plugins=[alone], **quiet)
     trainer.fit(model := Model(), torch.utils.data.DataLoader(torch.ones(8, 3, 16, 16), 2))
     assert trainer.strategy.root_device.type == "cuda" and model.losses[-1] < model.losses[0]
