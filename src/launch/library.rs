@@ -9,7 +9,7 @@ use crate::context::Owned;
 use crate::driver::output;
 use crate::memory::virtual_memory::check_same_driver;
 use crate::sync::{Mutex, lock};
-use crate::sys::{CUjit_option, CUkernel, CUlibrary, Handle, c_void};
+use crate::sys::{CUDA_ERROR_INVALID_VALUE, CUjit_option, CUkernel, CUlibrary, Handle, c_void};
 use crate::{AsContext, Capabilities, Context, Device, Driver, ErrorKind, Result};
 use bytemuck::Pod;
 use std::{fmt, path::Path, ptr::null_mut, sync::Arc};
@@ -265,6 +265,12 @@ impl Library {
             // SAFETY: the library is loaded, and the call writes one pointer.
             output(|function| unsafe {
                 driver.library_get_unified_function(function, self.as_raw(), name)
+            })
+            // Driver 580 gives this status for a library that has no unified function.
+            .map_err(|error| match error.has_status(CUDA_ERROR_INVALID_VALUE) {
+                true => (error.with_kind(ErrorKind::NotFound))
+                    .with_message("the library has no such function"),
+                false => error,
             })
         })?;
         Ok(function.addr() as u64)

@@ -185,6 +185,7 @@ impl Call<'_> {
     ) -> Outcome {
         let (name, code) = (name.read_text()?, &self.library(library)?.code);
         let mut functions = code.iter().flat_map(|code| &code.functions);
+        require(functions.clone().any(|(_, &is_unified)| is_unified))?;
         let place = functions.position(|(other, &is_unified)| *other == name && is_unified);
         out.write(handle(
             library << 20 | (place.ok_or(CUDA_ERROR_NOT_FOUND)? as u64) << 4,
