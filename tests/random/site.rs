@@ -270,7 +270,7 @@ impl Site {
     fn on_device(&self, source: Source) -> Result<Shared<OnDevice>> {
         let context = &self.context;
         match source {
-            Source::Sub => self.shared(source, || SubAllocator::new(context, &roomy())),
+            Source::Sub => self.shared(source, || SubAllocator::new(context, &roomy_in_pages())),
             Source::MovingSub => self.shared(source, || {
                 SubAllocator::new(context, &SubAllocatorOptions::new().slack(0.0))
             }),
@@ -321,7 +321,7 @@ impl Site {
 
     fn service(&self) -> Result<Arc<MemoryService>> {
         self.kept((Source::Service, false), || {
-            let options = ServiceOptions::new().device(roomy());
+            let options = ServiceOptions::new().device(roomy_in_pages());
             let options = options.host(roomy().preallocate(8 * KIB));
             MemoryService::new(&self.context, &options).map(Arc::new)
         })
@@ -390,6 +390,11 @@ fn roomy() -> SubAllocatorOptions {
     SubAllocatorOptions::new()
         .growth(4 * KIB)
         .size_limit(16 * MIB)
+}
+
+/// Each graph pool takes a page of 2 MiB, and each of the soak's threads may have several.
+fn roomy_in_pages() -> SubAllocatorOptions {
+    roomy().size_limit(256 * MIB)
 }
 
 fn tight() -> SubAllocatorOptions {
