@@ -4,6 +4,7 @@ import json
 import math
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -13,6 +14,8 @@ from ._transfer import cuda_device
 # The format's own limit.
 _LONGEST_HEADER = 100_000_000
 _MOST_DIMENSIONS = 64
+# The library runs this many uploads at once. Each keeps the link busy while the other starts or ends.
+_UPLOADS_AT_ONCE = 2
 
 # Each type's name in PyTorch, and its bits.
 _TYPES = {
@@ -73,12 +76,20 @@ def load_safetensors(path: str | os.PathLike[str], device: Any = None) -> dict[s
         except ValueError as error:
             raise ValueError(f"{os.fspath(path)}: {error}") from None
         stream = torch.cuda.current_stream(chosen)
-        for entry in entries:
-            tensor = torch.empty(entry.shape, dtype=getattr(torch, entry.dtype), device=chosen)
+
+        def allocate(entry: Entry) -> Entry:
+            dtype = getattr(torch, entry.dtype)
+            tensors[entry.name] = torch.empty(entry.shape, dtype=dtype, device=chosen)
+            return entry
+
+        def upload(entry: Entry) -> None:
+            to = (stream.device_index, tensors[entry.name].data_ptr())
             place = (file.fileno(), entry.start, entry.size)
-            to = (stream.device_index, tensor.data_ptr())
             check(library.cudamem_upload_file(*to, *place, stream.cuda_stream))
-            tensors[entry.name] = tensor
+
+        # This thread allocates, as a `MemPool` goes by the thread, while the others upload.
+        with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as threads:
+            list(threads.map(upload, map(allocate, entries)))
     return tensors
 
 
