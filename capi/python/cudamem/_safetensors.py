@@ -16,6 +16,8 @@ _LONGEST_HEADER = 100_000_000
 _MOST_DIMENSIONS = 64
 # The library runs this many uploads at once. Each keeps the link busy while the other starts or ends.
 _UPLOADS_AT_ONCE = 2
+# On another thread, this handle means another stream.
+_PER_THREAD_STREAM = 2
 
 # Each type's name in PyTorch, and its bits.
 _TYPES = {
@@ -89,7 +91,8 @@ def load_safetensors(path: str | os.PathLike[str], device: Any = None) -> dict[s
 
         # This thread allocates, as a `MemPool` goes by the thread, while the others upload.
         with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as threads:
-            list(threads.map(upload, map(allocate, entries)))
+            run = map if stream.cuda_stream == _PER_THREAD_STREAM else threads.map
+            list(run(upload, map(allocate, entries)))
     return tensors
 
 

@@ -128,6 +128,22 @@ def wrong_arguments_name_the_cause():
     assert gpu.tolist() == [1] * 4
 
 
+@ours_alone
+def a_load_is_ordered_with_each_kind_of_stream():
+    plug_torch()
+    saved = {str(number): torch.full((MIB,), number) for number in range(5)}
+    safetensors.torch.save_file(saved, "model.safetensors")
+    per_thread = cuda.ExternalStream(2)
+    for stream in (cuda.default_stream(), cuda.Stream(), per_thread):
+        with cuda.stream(stream):
+            support.hold_back()
+            # The loaded tensors take the place of these, whose copies are still queued.
+            earlier = torch.full((MIB,), -1).cuda()
+            [earlier.clone() for _ in saved]
+            loaded = cudamem.load_safetensors("model.safetensors")
+            assert all(tensor.cpu().equal(saved[name]) for name, tensor in loaded.items())
+
+
 @controlled
 def a_safetensors_file_loads():
     plug_torch()
