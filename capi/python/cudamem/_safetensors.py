@@ -14,7 +14,7 @@ from ._transfer import cuda_device
 # The format's own limit.
 _LONGEST_HEADER = 100_000_000
 _MOST_DIMENSIONS = 64
-# The library runs this many uploads at once. Each keeps the link busy while the other starts or ends.
+# The library runs two uploads at once. Each keeps the link busy while the other starts or ends.
 _UPLOADS_AT_ONCE = 2
 # On another thread, this handle means another stream.
 _PER_THREAD_STREAM = 2
