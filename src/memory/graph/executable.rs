@@ -167,9 +167,10 @@ impl Executable {
     #[doc(alias = "cuGraphExecGetFlags")]
     pub fn flags(&self) -> Result<InstantiateFlags> {
         self.context().require(Capabilities::GRAPH_FLAGS)?;
+        let unreported = self.flags & InstantiateFlags::NODE_PRIORITIES;
         // SAFETY: the executable is alive, and the call writes one set of flags.
         self.ask(|driver, flags| unsafe { driver.graph_exec_get_flags(self.as_raw(), flags) })
-            .map(|flags| InstantiateFlags::from_bits_truncate(flags as u32) | self.flags)
+            .map(|flags| InstantiateFlags::from_bits_truncate(flags as u32) | unreported)
     }
 
     /// The number by which profilers name it. It needs [`Capabilities::GRAPH_IDS`].
