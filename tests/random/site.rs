@@ -98,6 +98,8 @@ impl<K: Kind> Kept for Adapted<K> {
 
 pub struct Site {
     pub context: Context,
+    /// For the sub-allocators of device pages, of which each graph pool takes a whole one.
+    pub paged: SubAllocatorOptions,
     kernels: OnceLock<[Kernel; 2]>,
     transfer: OnceLock<Transfer>,
     /// By source, and whether it is the one with adaptors.
@@ -125,6 +127,7 @@ impl Site {
         }
         Self {
             context,
+            paged: roomy(),
             kernels: OnceLock::new(),
             transfer: OnceLock::new(),
             allocators: Mutex::default(),
@@ -270,7 +273,7 @@ impl Site {
     fn on_device(&self, source: Source) -> Result<Shared<OnDevice>> {
         let context = &self.context;
         match source {
-            Source::Sub => self.shared(source, || SubAllocator::new(context, &roomy_in_pages())),
+            Source::Sub => self.shared(source, || SubAllocator::new(context, &self.paged)),
             Source::MovingSub => self.shared(source, || {
                 SubAllocator::new(context, &SubAllocatorOptions::new().slack(0.0))
             }),
@@ -321,7 +324,7 @@ impl Site {
 
     fn service(&self) -> Result<Arc<MemoryService>> {
         self.kept((Source::Service, false), || {
-            let options = ServiceOptions::new().device(roomy_in_pages());
+            let options = ServiceOptions::new().device(self.paged.clone());
             let options = options.host(roomy().preallocate(8 * KIB));
             MemoryService::new(&self.context, &options).map(Arc::new)
         })
@@ -390,11 +393,6 @@ fn roomy() -> SubAllocatorOptions {
     SubAllocatorOptions::new()
         .growth(4 * KIB)
         .size_limit(16 * MIB)
-}
-
-/// Each graph pool takes a page of 2 MiB, and each of the soak's threads may have several.
-fn roomy_in_pages() -> SubAllocatorOptions {
-    roomy().size_limit(256 * MIB)
 }
 
 fn tight() -> SubAllocatorOptions {

@@ -130,6 +130,8 @@ fn eight_threads_keep_memory_events_and_descriptors_flat() {
         let tally = Tally::new();
         let mut world = World::new(vec![gpu.device.primary_context()?.clone()], &tally)?;
         world.is_shared = true;
+        // Each thread may have several graph pools.
+        world.sites[0].paged = world.sites[0].paged.clone().size_limit(256 * MIB);
         let kept = anchors(&world)?;
         let mut rounds = Vec::new();
         watched(|programs| {
