@@ -136,9 +136,9 @@ def a_load_is_ordered_with_each_kind_of_stream():
     per_thread = cuda.ExternalStream(2)
     for stream in (cuda.default_stream(), cuda.Stream(), per_thread):
         with cuda.stream(stream):
+            earlier = torch.full((MIB,), -1).cuda()
             support.hold_back()
             # The loaded tensors take the place of these, whose copies are still queued.
-            earlier = torch.full((MIB,), -1).cuda()
             [earlier.clone() for _ in saved]
             loaded = cudamem.load_safetensors("model.safetensors")
             assert all(tensor.cpu().equal(saved[name]) for name, tensor in loaded.items())
