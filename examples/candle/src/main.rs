@@ -9,15 +9,17 @@ mod file;
 use candle_core::cuda::cudarc::driver::DeviceRepr;
 use candle_core::cuda::{CudaDType, CudaDevice, CudaStorage};
 use candle_core::{Device, Storage, Tensor, op::BackpropOp};
+use cudamem::Stream;
 use cudamem::bytemuck::Pod;
 use cudamem::interop::cudarc::{self as bridge, SharedStream};
-use cudamem::memory::device;
+use cudamem::memory::{Buffer, device};
 use cudamem::transfer::Transfer;
 use file::{Sample, TensorFile};
 use safetensors::{Dtype, tensor::TensorInfo};
 use std::collections::HashMap;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::Instant;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -31,7 +33,12 @@ struct Loader {
     device: CudaDevice,
     stream: SharedStream,
     transfer: Transfer,
+    /// Two uploads run at once, so that the link is busy while either allocates or starts.
+    uploaders: [Stream; 2],
 }
+
+/// Turns bytes into a tensor of some shape.
+type Wrap = fn(&Loader, Buffer<u8>, &[usize]) -> Result<Tensor>;
 
 impl Loader {
     fn new(device: &CudaDevice) -> Result<Self> {
@@ -40,50 +47,77 @@ impl Loader {
             device: device.clone(),
             stream: SharedStream::new(&gpu, device.cuda_stream())?,
             transfer: Transfer::new(&gpu)?,
+            uploaders: [gpu.stream()?, gpu.stream()?],
         })
     }
 
     fn load(&self, path: &Path) -> Result<Tensors> {
         let from = TensorFile::open(path)?;
-        let tensors = from.tensors.iter().map(|(name, info)| {
-            let tensor = match info.dtype {
-                Dtype::BF16 => self.tensor::<half::bf16>(&from, info),
-                Dtype::F16 => self.tensor::<half::f16>(&from, info),
-                Dtype::F32 => self.tensor::<f32>(&from, info),
-                Dtype::F64 => self.tensor::<f64>(&from, info),
-                Dtype::U8 => self.tensor::<u8>(&from, info),
-                Dtype::U32 => self.tensor::<u32>(&from, info),
-                Dtype::I16 => self.tensor::<i16>(&from, info),
-                Dtype::I32 => self.tensor::<i32>(&from, info),
-                Dtype::I64 => self.tensor::<i64>(&from, info),
-                other => Err(format!(
-                    "{name:?} is of type {other}, which this example does not load"
-                )
-                .into()),
-            };
-            Ok((name.clone(), tensor?))
+        let jobs = (from.tensors.iter())
+            .map(|(name, info)| Ok((name, info, Self::wrap_for(name, info.dtype)?)));
+        let jobs = Mutex::new(jobs.collect::<Result<Vec<_>>>()?.into_iter());
+        let work = |stream| -> cudamem::Result<Vec<_>> {
+            std::iter::from_fn(|| jobs.lock().ok()?.next())
+                .map(|job| Ok((job, upload(&self.transfer, stream, &from, job.1)?)))
+                .collect()
+        };
+        let (mine, others) = std::thread::scope(|scope| {
+            let other = scope.spawn(|| work(&self.uploaders[1]));
+            (work(&self.uploaders[0]), other.join())
         });
-        tensors.collect()
+        let others = others.map_err(|_| "an uploading thread panicked")?;
+        (mine?.into_iter().chain(others?))
+            .map(|((name, info, wrap), bytes)| Ok((name.clone(), wrap(self, bytes, &info.shape)?)))
+            .collect()
     }
 
-    fn tensor<T: CudaDType + DeviceRepr + Pod>(
+    fn wrap_for(name: &str, dtype: Dtype) -> Result<Wrap> {
+        Ok(match dtype {
+            Dtype::BF16 => Self::wrap::<half::bf16>,
+            Dtype::F16 => Self::wrap::<half::f16>,
+            Dtype::F32 => Self::wrap::<f32>,
+            Dtype::F64 => Self::wrap::<f64>,
+            Dtype::U8 => Self::wrap::<u8>,
+            Dtype::U32 => Self::wrap::<u32>,
+            Dtype::I16 => Self::wrap::<i16>,
+            Dtype::I32 => Self::wrap::<i32>,
+            Dtype::I64 => Self::wrap::<i64>,
+            _ => Err(format!(
+                "{name:?} is of type {dtype}, which this example does not load"
+            ))?,
+        })
+    }
+
+    /// candle's stream then waits for the upload.
+    fn wrap<T: CudaDType + DeviceRepr + Pod>(
         &self,
-        from: &TensorFile,
-        info: &TensorInfo,
+        bytes: Buffer<u8>,
+        shape: &[usize],
     ) -> Result<Tensor> {
-        // cudarc's own allocation would grow the driver's pool, which takes as long as the upload.
-        let mut buffer = device::alloc::<T>(&self.stream, info.shape.iter().product())?;
-        let offset = from.data_start + info.data_offsets.0 as u64;
-        (self.transfer).upload_file(&self.stream, &mut buffer, &from.file, offset, drop)?;
+        let buffer = bytes.cast::<T>().map_err(cudamem::Error::from)?;
         let slice = self.stream.to_slice(buffer).map_err(cudamem::Error::from)?;
         let storage = Storage::Cuda(CudaStorage::wrap_cuda_slice(slice, self.device.clone()));
         Ok(Tensor::from_storage(
             storage,
-            &*info.shape,
+            shape,
             BackpropOp::none(),
             false,
         ))
     }
+}
+
+fn upload(
+    transfer: &Transfer,
+    stream: &Stream,
+    from: &TensorFile,
+    info: &TensorInfo,
+) -> cudamem::Result<Buffer<u8>> {
+    let (start, end) = info.data_offsets;
+    // cudarc's own allocation would grow the driver's pool, which takes as long as the upload.
+    let mut bytes = device::alloc(stream, end - start)?;
+    let offset = from.data_start + start as u64;
+    transfer.upload_file(stream, &mut bytes, &from.file, offset, drop)?;
+    Ok(bytes)
 }
 
 /// The tensors of the last round, and the milliseconds for each.
