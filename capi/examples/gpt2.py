@@ -1,20 +1,22 @@
 """Trains GPT-2 small from random weights, with cudamem and with PyTorch's own allocator.
 
   gpt2.py losses   checks that deterministic runs give the same losses, bit for bit
-  gpt2.py time     prints the median milliseconds of a step: cudamem's, a tab, and PyTorch's
+  gpt2.py time     prints the milliseconds of a step: cudamem's, a tab, and PyTorch's
   gpt2.py graphs   does the same for two of its layers, compiled in the reduce-overhead mode
 
 A process can choose its allocator only once, so each run has a process of its own.
+The two sides take turns, and the times are those of the turn with the median ratio.
 """
 
 import math
 import os
-import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
+from itertools import product
 from multiprocessing import get_context
 
 import cudamem
@@ -114,42 +116,57 @@ def milliseconds_per_step(one_step: Callable[[], object], steps: int) -> float:
     return (time.perf_counter() - start) * 1000 / steps
 
 
-def compare_losses(ours: ProcessPoolExecutor, theirs: ProcessPoolExecutor) -> None:
-    runs = [process.submit(losses) for process in (ours, theirs)]
-    with_ours, with_theirs = (run.result() for run in runs)
-    memory = ours.submit(cudamem.statistics).result()
+@contextmanager
+def processes() -> Iterator[tuple[ProcessPoolExecutor, ProcessPoolExecutor]]:
+    """One process with our allocator, and one with PyTorch's."""
+    spawn = get_context("spawn")
+    with (
+        ProcessPoolExecutor(1, spawn, initializer=cudamem.use_in_torch) as ours,
+        ProcessPoolExecutor(1, spawn) as theirs,
+    ):
+        yield ours, theirs
+
+
+def compare_losses() -> None:
+    with processes() as (ours, theirs):
+        runs = [process.submit(losses) for process in (ours, theirs)]
+        with_ours, with_theirs = (run.result() for run in runs)
+        memory = ours.submit(cudamem.statistics).result()
     print(f"cudamem: {with_ours}\nPyTorch: {with_theirs}\n{memory}")
     assert with_ours == with_theirs
     assert all(map(math.isfinite, with_ours)) and with_ours[-1] < with_ours[0]
     assert memory.used > 4 * VOCABULARY * WIDTH
 
 
-def compare_times(
-    measure: Callable[[], float], ours: ProcessPoolExecutor, theirs: ProcessPoolExecutor
-) -> None:
-    times: dict[ProcessPoolExecutor, list[float]] = {ours: [], theirs: []}
-    for warm_up in [process.submit(measure) for process in times]:
-        warm_up.result()
-    # They take turns and swap places, so that a drifting clock meets both alike.
-    for process in (ours, theirs, theirs, ours) * 6:
-        times[process].append(process.submit(measure).result())
-    print(*(f"{statistics.median(values):.4f}" for values in times.values()), sep="\t")
+def compare_times(one_step: Callable[[], object], *, steps: int, pairs: int, turns: int) -> None:
+    """Each pair of processes takes `turns` turns, in which one after the other runs `steps`."""
+    measure = partial(milliseconds_per_step, one_step, steps)
+    times: list[tuple[float, float]] = []
+    with ExitStack() as stack:
+        rivals = [stack.enter_context(processes()) for _ in range(pairs)]
+        # The first pair fills the compiler's cache for the others.
+        for group in (rivals[:1], rivals):
+            for warm_up in [process.submit(measure) for pair in group for process in pair]:
+                warm_up.result()
+        for turn, (ours, theirs) in product(range(turns), rivals):
+            # They swap places, so that a drifting clock meets both alike.
+            order = (ours, theirs) if turn % 2 else (theirs, ours)
+            took = {process: process.submit(measure).result() for process in order}
+            times.append((took[ours], took[theirs]))
+    times.sort(key=lambda turn: turn[0] / turn[1])
+    print(*(f"{side:.4f}" for side in times[len(times) // 2]), sep="\t")
 
 
 def main() -> None:
-    commands: dict[str, Callable[[ProcessPoolExecutor, ProcessPoolExecutor], None]] = {
+    commands: dict[str, Callable[[], None]] = {
         "losses": compare_losses,
-        "time": partial(compare_times, partial(milliseconds_per_step, partial(step, POSITIONS), 3)),
-        "graphs": partial(compare_times, partial(milliseconds_per_step, compiled_step, 100)),
+        "time": partial(compare_times, partial(step, POSITIONS), steps=3, pairs=1, turns=12),
+        # The host bounds this step, so its time differs by some percent between equal processes.
+        "graphs": partial(compare_times, compiled_step, steps=20, pairs=6, turns=40),
     }
     if len(sys.argv) != 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
-    spawn = get_context("spawn")
-    with (
-        ProcessPoolExecutor(1, spawn, initializer=cudamem.use_in_torch) as ours,
-        ProcessPoolExecutor(1, spawn) as theirs,
-    ):
-        commands[sys.argv[1]](ours, theirs)
+    commands[sys.argv[1]]()
 
 
 if __name__ == "__main__":
