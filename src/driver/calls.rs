@@ -9,7 +9,7 @@ macro_rules! declare {
         /// Each method has the safety contract of its C function.
         #[allow(dead_code, clippy::too_many_arguments)]
         impl Driver {
-            $(#[inline]
+            $(#[inline(always)]
             pub(crate) unsafe fn $function(&self, $($argument: $type),*) -> Result<()> {
                 self.check_usable()?;
                 // SAFETY: the caller keeps the C function's contract.

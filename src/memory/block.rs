@@ -70,7 +70,8 @@ impl Block {
 
     /// Describes `size` bytes from `offset` on, with no tag and no pending work; none if they do
     /// not fit. The part keeps the block's access rights.
-    #[inline]
+    // An allocator's fast path calls this, and stalls if it has to read the part back from memory.
+    #[inline(always)]
     pub fn part(&self, offset: usize, size: usize) -> Option<Self> {
         let whole = self.extent;
         if offset.checked_add(size)? > whole.size {

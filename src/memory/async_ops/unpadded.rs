@@ -71,10 +71,11 @@ impl Backing for Unpadded {
 
     #[inline(always)]
     unsafe fn release(&mut self, pending: Pending) -> Result<()> {
+        let only = pending.unpack(|few| few, |_| None);
         // SAFETY: the caller's promise.
         unsafe {
-            match *pending.fences() {
-                [only] if self.free_quickly(only) => Ok(()),
+            match only {
+                Some(only) if self.free_quickly(only) => Ok(()),
                 _ => free_after(self.context(), &self.block(), &pending, drop),
             }
         }
