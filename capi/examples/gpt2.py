@@ -160,7 +160,7 @@ def compare_times(one_step: Callable[[], object], *, steps: int, pairs: int, tur
 def main() -> None:
     commands: dict[str, Callable[[], None]] = {
         "losses": compare_losses,
-        "time": partial(compare_times, partial(step, POSITIONS), steps=3, pairs=1, turns=12),
+        "time": partial(compare_times, partial(step, POSITIONS), steps=3, pairs=1, turns=48),
         # The host bounds this step, so its time differs by some percent between equal processes.
         "graphs": partial(compare_times, compiled_step, steps=20, pairs=6, turns=40),
     }
